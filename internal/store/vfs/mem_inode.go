@@ -164,7 +164,7 @@ func survivor(p *page, versions []version, index int64, seed uint64) *page {
 			p = v.page
 		default: // torn, lightly or badly
 			lose := []uint64{2, 32}[rand.NewPCG(v.write, seed).Uint64()%2]
-			sectors := rand.NewPCG(seed+uint64(index), ^v.write) //nolint:gosec // An index is not negative.
+			sectors := rand.NewPCG(seed+uint64(index), ^v.write)
 			torn := page(p.bytes())
 			for at := 0; at < pageSize; at += sectorSize {
 				if sectors.Uint64()%lose != 0 {

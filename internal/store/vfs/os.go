@@ -112,7 +112,7 @@ func (o osFS) Lock() (io.Closer, error) {
 type osFile struct{ *os.File }
 
 func openFile(path string, flags int) (File, error) {
-	f, err := os.OpenFile(path, os.O_RDWR|flags, fileMode) //nolint:gosec // The broker chooses every name.
+	f, err := os.OpenFile(path, os.O_RDWR|flags, fileMode)
 	if err != nil {
 		return nil, err
 	}

@@ -7,5 +7,3 @@ package vfs
 // not, and FlushFileBuffers on Windows.
 
 func openDirect(path string) (File, error) { return openFile(path, 0) }
-
-func (f osFile) Allocate(size int64) error { return f.extend(size) }

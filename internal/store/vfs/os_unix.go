@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux || darwin
 
 package vfs
 
@@ -17,7 +17,7 @@ const (
 func rename(from, to string) error { return os.Rename(from, to) }
 
 func syncDir(dir string) error {
-	f, err := os.Open(dir) //nolint:gosec // The broker chooses every name.
+	f, err := os.Open(dir)
 	if err != nil {
 		return err
 	}
@@ -34,10 +34,5 @@ func space(dir string) (free, total uint64, err error) {
 	if err := unix.Statfs(dir, &stat); err != nil {
 		return 0, 0, err
 	}
-	return blockBytes(stat.Bavail, stat.Bsize), blockBytes(stat.Blocks, stat.Bsize), nil
-}
-
-// blockBytes multiplies fields of statfs, whose types differ between systems.
-func blockBytes[Count, Size int32 | uint32 | int64 | uint64](blocks Count, size Size) uint64 {
-	return uint64(max(blocks, 0)) * uint64(size)
+	return stat.Bavail * uint64(stat.Bsize), stat.Blocks * uint64(stat.Bsize), nil
 }

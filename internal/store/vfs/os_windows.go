@@ -37,3 +37,6 @@ func space(dir string) (free, total uint64, err error) {
 	}
 	return free, total, err
 }
+
+// Allocate only sets the length, for which NTFS claims the space.
+func (f osFile) Allocate(size int64) error { return f.extend(size) }

@@ -69,19 +69,24 @@ type File interface {
 	Sync() error
 }
 
-// AlignedBuffer returns size zero bytes whose address suits a direct file.
+// AlignedBuffer returns size zero bytes whose address suits a direct file. It is
+// not inlined, so that they are never on a stack, which can move.
+//
+//go:noinline
 func AlignedBuffer(size int) []byte {
 	// The allocator aligns most multiples of BlockSize by itself.
 	if b := make([]byte, size); misalignment(b) == 0 {
 		return b
 	}
-	b := make([]byte, size+BlockSize)
-	skip := (BlockSize - misalignment(b)) % BlockSize
-	return b[skip : skip+size : skip+size]
+	return Align(make([]byte, size+BlockSize))[:size:size]
 }
 
+// Align returns b from its first address that suits a direct file. b is at least
+// BlockSize long, and not on a stack.
+func Align(b []byte) []byte { return b[(BlockSize-misalignment(b))%BlockSize:] }
+
 func misalignment(b []byte) int {
-	return int(uintptr(unsafe.Pointer(unsafe.SliceData(b))) % BlockSize) //nolint:gosec // Only the address is read.
+	return int(uintptr(unsafe.Pointer(unsafe.SliceData(b))) % BlockSize)
 }
 
 // ReadFile returns the whole of a file.

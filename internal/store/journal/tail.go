@@ -1,0 +1,121 @@
+package journal
+
+import (
+	"github.com/leveret-mq/leveret/internal/store/vfs"
+)
+
+// The first write to a block that is only allocated changes the file's metadata,
+// which the sync must then write too. A large group hardly notices, and filling
+// whole files with zeros beforehand would halve the disk's bandwidth. A small
+// group takes half as long again. So only a run of small groups writes zeros,
+// just ahead of itself: one group in some hundreds pays for the rest. A recycled
+// file needs none.
+const (
+	smallGroupSize = 32 << 10
+	smallGroupRun  = 16
+	zeroAheadSize  = 1 << 20
+)
+
+// tail is the end of the journal on disk. Between calls, all of it is synced.
+type tail struct {
+	file     *file // nil until a new journal's first write
+	offset   int64
+	position Position // of the next batch
+
+	restarted   bool // no records have been written since Open
+	unvouched   bool // no batch says that the last records were synced
+	smallGroups int  // in a row
+}
+
+// room returns the bytes left for batches. The last block is the seal's.
+func (t *tail) room() int64 {
+	if t.file == nil {
+		return 0
+	}
+	return t.file.size - blockSize - t.offset
+}
+
+// fitting returns how many of the batches the file has room for.
+func (t *tail) fitting(batches []batch) int {
+	room := t.room()
+	for i, b := range batches {
+		if room -= wholeBlocks(int64(len(b.data))); room < 0 {
+			return i
+		}
+	}
+	return len(batches)
+}
+
+// commit writes and syncs batches that fit.
+func (t *tail) commit(batches []batch) error {
+	synced := t.offset
+	for _, b := range batches {
+		if b.position != t.position {
+			panic("journal: batches out of order")
+		}
+		var flags uint32
+		if t.restarted {
+			flags, t.restarted = flagRestart, false
+		}
+		if err := t.write(b.data, flags, synced); err != nil {
+			return err
+		}
+	}
+	t.unvouched = true
+	if err := t.zeroAhead(t.offset - synced); err != nil {
+		return err
+	}
+	return t.file.handle.Sync()
+}
+
+// mark writes and syncs a batch without records.
+func (t *tail) mark(flags uint32) error {
+	if err := t.write(vfs.AlignedBuffer(blockSize)[:headerSize], flags, t.offset); err != nil {
+		return err
+	}
+	t.unvouched = false
+	return t.file.handle.Sync()
+}
+
+// write fills in the header and the padding of data, and writes it.
+func (t *tail) write(data []byte, flags uint32, synced int64) error {
+	payload := data[headerSize:]
+	h := header{
+		payloadSum: checksum(payload),
+		length:     uint32(len(payload)),
+		flags:      flags,
+		file:       t.file.fileID,
+		position:   t.position,
+		synced:     synced,
+	}
+	h.encode(data)
+	blocks := data[:h.size()]
+	clear(blocks[len(data):])
+	if _, err := t.file.handle.WriteAt(blocks, t.offset); err != nil {
+		return err
+	}
+	t.offset, t.position = t.offset+h.size(), h.next()
+	t.file.written = max(t.file.written, t.offset)
+	return nil
+}
+
+func (t *tail) zeroAhead(groupSize int64) error {
+	if groupSize > smallGroupSize {
+		t.smallGroups = 0
+		return nil
+	}
+	t.smallGroups = min(t.smallGroups+1, smallGroupRun)
+	if t.smallGroups < smallGroupRun || t.file.written > t.offset {
+		return nil
+	}
+	size := min(zeroAheadSize, t.file.size-t.offset)
+	t.file.written = t.offset + size
+	_, err := t.file.handle.WriteAt(zeros[:size], t.offset)
+	return err
+}
+
+// zeros is never written to, so the system backs it with no memory.
+var (
+	zeroSpace [zeroAheadSize + blockSize]byte
+	zeros     = vfs.Align(zeroSpace[:])
+)

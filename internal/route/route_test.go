@@ -168,8 +168,8 @@ var workloads = append([]workload{
 	{"direct/one-key", Direct, byKey("orders", "orders")},
 }, selective...)
 
-func (w workload) bind(m Matcher[int], from, to int) {
-	for i := from; i < to; i++ {
+func (w workload) bind(m Matcher[int], n int) {
+	for i := range n {
 		b, _ := w.nth(i)
 		m.Bind(b.key, b.args, i)
 	}
@@ -178,7 +178,7 @@ func (w workload) bind(m Matcher[int], from, to int) {
 func TestMatchDoesNotAllocate(t *testing.T) {
 	for _, w := range workloads {
 		m := newMatcher(t, w.kind)
-		w.bind(m, 0, 200)
+		w.bind(m, 200)
 		_, msg := w.nth(150)
 		key, out := []byte(msg.key), make([]int, 0, 200)
 		// The best of many, since the race detector empties pools at random.
@@ -201,11 +201,11 @@ func liveHeap() int {
 }
 
 func TestMemoryFollowsTheNumberOfBindings(t *testing.T) {
-	const peak, kept, bytesPerBinding = 5000, 20, 400
+	const peak, kept, bytesPerBinding = 10000, 20, 400
 	for _, w := range workloads {
 		before := liveHeap()
 		m := newMatcher(t, w.kind)
-		w.bind(m, 0, peak)
+		w.bind(m, peak)
 		full := liveHeap() - before
 		for i := kept; i < peak; i++ {
 			b, _ := w.nth(i)
@@ -225,7 +225,7 @@ func BenchmarkMatch(b *testing.B) {
 		for _, n := range []int{10, 1000, 10000} {
 			b.Run(fmt.Sprintf("%s/bindings=%d", w.name, n), func(b *testing.B) {
 				m := newMatcher(b, w.kind)
-				w.bind(m, 0, n)
+				w.bind(m, n)
 				// Messages range over the whole table, out of order.
 				keys, headers := make([][]byte, n), make([]wire.Table, n)
 				for i := range n {
@@ -251,7 +251,7 @@ func BenchmarkUnbindAndBind(b *testing.B) {
 		for _, n := range []int{100, 100000} {
 			b.Run(fmt.Sprintf("%s/bindings=%d", w.name, n), func(b *testing.B) {
 				m := newMatcher(b, w.kind)
-				w.bind(m, 0, n)
+				w.bind(m, n)
 				middle, _ := w.nth(n / 2)
 				for b.Loop() {
 					m.Unbind(middle.key, middle.args, n/2)

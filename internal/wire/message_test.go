@@ -50,7 +50,7 @@ func TestPathOfAMessageDoesNotAllocate(t *testing.T) {
 		tenant, _ := richProperties.Headers().Get("tenant")
 		edited := append(headers, summary.Headers...).Append("copy", tenant).AppendInt64("x-delivery-count", 1)
 		richProperties.WithHeaders(buf, edited)
-		writeDelivery(buf, richProperties)
+		buf = writeDelivery(buf, richProperties)[:0]
 		_, _, err := ParseAck(AppendAck(buf, 1, 1, true)[FrameHeaderSize : FrameHeaderSize+ackSize])
 		must(t, err)
 	}), 0)

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -174,7 +175,7 @@ func FuzzTable(f *testing.F) {
 		var copied Table
 		for name, field := range table.All() { // safe on any bytes
 			copied = copied.Append(string(name), field)
-			same(t, "a field equals itself", field.Equal(field), true)
+			same(t, "equal to its copy", field.Equal(Field{field.Tag, bytes.Clone(field.Data)}), true)
 		}
 		if table.Validate() != nil {
 			return

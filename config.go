@@ -1,0 +1,111 @@
+package leveret
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+// The defaults and bounds of Config.
+const (
+	DefaultAMQPAddr         = "127.0.0.1:5672"
+	DefaultHTTPAddr         = "127.0.0.1:15672"
+	DefaultMaxMessageSize   = 16 << 20
+	DefaultHandshakeTimeout = 10 * time.Second
+
+	largestMessageSize   = 512 << 20
+	smallestMemoryBudget = 1 << 20
+)
+
+// Config is a broker's settings. The zero value of each field means its default.
+type Config struct {
+	// DataDir holds the broker's files. The default is leveret in the
+	// platform's per-user data folder.
+	DataDir string
+	// InMemory runs the broker without a disk: all is gone when it stops.
+	InMemory bool
+	// AMQPAddr and HTTPAddr are where to listen. Port 0 picks a free one.
+	AMQPAddr, HTTPAddr string
+	// MemoryBudget is the bytes of memory for messages. The default is 40 % of
+	// the container's or the machine's.
+	MemoryBudget int64
+	// DiskFreeLimit is the free bytes at which publishers are blocked. The
+	// default is 128 MiB, or a quarter of a smaller disk.
+	DiskFreeLimit int64
+	// MaxMessageSize bounds a message's body, and can be up to 512 MiB.
+	MaxMessageSize int64
+	// HandshakeTimeout is how long a client may take to open its connection.
+	HandshakeTimeout time.Duration
+	// Logger is where the broker logs. By default it does not.
+	Logger *slog.Logger
+}
+
+func (c Config) withDefaults() (Config, error) {
+	c.AMQPAddr, c.HTTPAddr = cmp.Or(c.AMQPAddr, DefaultAMQPAddr), cmp.Or(c.HTTPAddr, DefaultHTTPAddr)
+	c.MaxMessageSize = cmp.Or(c.MaxMessageSize, DefaultMaxMessageSize)
+	c.HandshakeTimeout = cmp.Or(c.HandshakeTimeout, DefaultHandshakeTimeout)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	if c.MemoryBudget == 0 {
+		c.MemoryBudget = availableMemory() / 10 * 4
+	}
+	switch {
+	case c.MaxMessageSize < 0 || c.MaxMessageSize > largestMessageSize:
+		return c, fmt.Errorf("max-message-size must be between 1 B and 512 MiB, not %d B", c.MaxMessageSize)
+	case c.MemoryBudget < smallestMemoryBudget:
+		return c, fmt.Errorf("memory-budget must be at least 1 MiB, not %d B", c.MemoryBudget)
+	case c.DiskFreeLimit < 0:
+		return c, errors.New("disk-free-limit must not be negative")
+	case c.HandshakeTimeout < 0:
+		return c, errors.New("handshake-timeout must not be negative")
+	case c.InMemory && c.DataDir != "":
+		return c, errors.New("a broker in memory has no data directory")
+	case c.InMemory:
+		c.DataDir = "(in memory)"
+		return c, nil
+	}
+	var err error
+	if c.DataDir == "" {
+		if c.DataDir, err = defaultDataDir(); err != nil {
+			return c, fmt.Errorf("there is no default data directory, so set data-dir: %w", err)
+		}
+	}
+	c.DataDir, err = filepath.Abs(c.DataDir)
+	return c, err
+}
+
+// availableMemory is the container's limit, or else the machine's memory.
+func availableMemory() int64 {
+	const unknown = 1 << 30
+	machine, err := memlimit.FromSystem()
+	if err != nil {
+		machine = unknown
+	}
+	if container, err := memlimit.FromCgroup(); err == nil && container > 0 {
+		return int64(min(container, machine))
+	}
+	return int64(machine)
+}
+
+func defaultDataDir() (string, error) {
+	var base string
+	var err error
+	switch runtime.GOOS {
+	case "windows":
+		base, err = os.UserCacheDir() // %LocalAppData%, which does not roam
+	case "darwin":
+		base, err = os.UserConfigDir() // ~/Library/Application Support
+	default:
+		if base = os.Getenv("XDG_DATA_HOME"); !filepath.IsAbs(base) {
+			base, err = os.UserHomeDir()
+			base = filepath.Join(base, ".local", "share")
+		}
+	}
+	return filepath.Join(base, "leveret"), err
+}

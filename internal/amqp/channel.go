@@ -1,0 +1,223 @@
+package amqp
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/wire"
+)
+
+// expectation is the frame that a channel waits for.
+type expectation uint8
+
+const (
+	expectMethod expectation = iota
+	expectHeader
+	expectBody
+	expectCloseOk // the server has closed it, and ignores everything else
+)
+
+// channel is one AMQP channel.
+type channel struct {
+	conn *conn
+	id   uint16
+
+	// Owned by the reader.
+	expects      expectation
+	incoming     incoming
+	borrowing    bool
+	confirming   bool
+	tx           *transaction
+	lastQueue    string // what an empty queue name means
+	replyAddress string
+	getter       *consumer // stands for the latest queue in the ledger
+	crossed      bool      // the client closed it while the server did
+
+	// Guarded by the connection's mutex.
+	deferred             fifo[deferred]
+	pauses               int    // how many of deferred hold deliveries up
+	published, confirmed uint64 // confirm sequence numbers
+	consumers            map[string]*consumer
+	parked               fifo[*consumer] // those that wait for the channel's credit
+	reopening            bool            // it is among the connection's runnable
+	ledger               ledger
+	tag                  uint64 // of the latest delivery
+	consumerPrefetch     int    // for consumers yet to come
+	prefetch, unacked    int    // of the channel as a whole
+	overdue              *time.Timer
+	overdueAt            int64
+}
+
+func (c *conn) openChannel(id uint16) error {
+	if len(c.channels) >= c.channelMax {
+		return wire.Errorf(wire.NotAllowed, "number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), c.channelMax)
+	}
+	ch := &channel{conn: c, id: id}
+	c.channels[id] = ch
+	// The number's last holder may still owe its close-ok, which must come first.
+	c.mu.Lock()
+	if i := slices.IndexFunc(c.awaiting, func(old *channel) bool { return old.id == id }); i >= 0 {
+		waiting := c.awaiting[i].deferred.all()
+		ch.enqueue(deferred{at: slices.MaxFunc(waiting, byPosition).at, frames: new(outbox)})
+	}
+	c.mu.Unlock()
+	ch.reply(0, &wire.ChannelOpenOk{})
+	return nil
+}
+
+func byPosition(x, y deferred) int { return cmp.Compare(x.at, y.at) }
+
+func (c *conn) forgetChannel(ch *channel) {
+	delete(c.channels, ch.id)
+	c.latest = nil
+}
+
+// raise closes the channel if that is the error's reach, and otherwise returns it.
+func (ch *channel) raise(err error) error {
+	if err == nil {
+		return nil
+	}
+	var failure *wire.Error
+	if !errors.As(err, &failure) || failure.ClosesConnection() {
+		return err
+	}
+	ch.fail(failure, ch.conn.method)
+	return nil
+}
+
+// fail closes the channel, for the fault of a method or of none.
+func (ch *channel) fail(failure *wire.Error, method wire.MethodID) {
+	ch.conn.commit()
+	if ch.expects == expectCloseOk {
+		return // an earlier fault came to light in the commit
+	}
+	ch.conn.log().Info("closing a channel", "channel", ch.id, "reason", failure.Error())
+	ch.end()
+	ch.reply(0, &wire.ChannelClose{
+		ReplyCode: failure.Code, ReplyText: failure.ReplyText(), ClassID: method.Class(), MethodID: method.Method(),
+	})
+}
+
+// end gives up all that the channel holds. Its unacked messages are requeued.
+func (ch *channel) end() {
+	c := ch.conn
+	ch.expects = expectCloseOk
+	ch.incoming.reset()
+	if ch.tx != nil {
+		ch.rollback()
+		ch.tx = nil
+	}
+	c.mu.Lock()
+	consumers := ch.consumers
+	for _, k := range consumers {
+		k.cancelled = true
+	}
+	ch.consumers = nil
+	if ch.overdue != nil {
+		ch.overdue.Stop()
+	}
+	c.mu.Unlock()
+	for _, k := range consumers {
+		c.session.Unsubscribe(c.turn.work, &k.Subscription)
+	}
+	ch.requeueAll()
+}
+
+// handleMethodFrame takes the methods that come once per message without
+// decoding them, and lets them gather in the turn's batch.
+func (ch *channel) handleMethodFrame(payload []byte) error {
+	c := ch.conn
+	id := wire.PeekMethodID(payload)
+	c.method = id
+	if id == wire.IDBasicAck && ch.expects == expectMethod {
+		return ch.handleAck(payload)
+	}
+	c.resolveAcks()
+	switch {
+	case ch.expects == expectCloseOk:
+		return ch.handleWhileClosing(id)
+	case ch.expects != expectMethod:
+		return wire.Errorf(wire.UnexpectedFrame, "expected the rest of a message on channel %d, not %s", ch.id, id)
+	case id == wire.IDBasicPublish:
+		return ch.handlePublish(payload)
+	}
+
+	method, err := wire.DecodeMethod(payload)
+	if err != nil {
+		return err
+	}
+	switch m := method.(type) {
+	case *wire.BasicNack:
+		return ch.settle(m.DeliveryTag, m.Multiple, rejection(m.Requeue))
+	case *wire.BasicReject:
+		return ch.settle(m.DeliveryTag, false, rejection(m.Requeue))
+	}
+	c.commit()
+	return ch.handleMethod(method)
+}
+
+func rejection(requeue bool) queue.Verdict {
+	if requeue {
+		return queue.Requeue
+	}
+	return queue.Reject
+}
+
+func (ch *channel) handleWhileClosing(id wire.MethodID) error {
+	switch {
+	case id == wire.IDChannelClose:
+		ch.crossed = true
+		ch.reply(0, &wire.ChannelCloseOk{})
+	case id == wire.IDChannelCloseOk:
+		ch.conn.forgetChannel(ch)
+	case id == wire.IDChannelOpen && ch.crossed:
+		ch.conn.forgetChannel(ch)
+		return ch.conn.openChannel(ch.id)
+	}
+	return nil
+}
+
+func (ch *channel) handleMethod(method wire.Method) error {
+	switch m := method.(type) {
+	case *wire.BasicGet:
+		return ch.get(m)
+	case *wire.BasicConsume:
+		return ch.consume(m)
+	case *wire.BasicCancel:
+		ch.cancel(m)
+	case *wire.BasicCancelOk: // some clients answer a cancel notice
+	case *wire.BasicQos:
+		return ch.qos(m)
+	case *wire.BasicRecover:
+		return ch.recover(m.Requeue, false)
+	case *wire.BasicRecoverAsync:
+		return ch.recover(m.Requeue, true)
+	case *wire.ConfirmSelect:
+		if ch.tx != nil {
+			return wire.Errorf(wire.PreconditionFailed, "cannot switch from tx to confirm mode")
+		}
+		ch.confirming = true
+		ch.replyUnless(m.NoWait, 0, &wire.ConfirmSelectOk{})
+	case *wire.TxSelect, *wire.TxCommit, *wire.TxRollback:
+		return ch.handleTx(method.ID())
+	case *wire.ChannelClose:
+		ch.end()
+		ch.reply(0, &wire.ChannelCloseOk{})
+		ch.conn.forgetChannel(ch)
+	case *wire.ChannelOpen:
+		return wire.Errorf(wire.ChannelError, "second 'channel.open' seen on channel %d", ch.id)
+	case *wire.ChannelFlow:
+		if !m.Active {
+			return wire.Errorf(wire.NotImplemented, "active=false")
+		}
+		ch.reply(0, &wire.ChannelFlowOk{Active: true})
+	case *wire.AccessRequest:
+		ch.reply(0, &wire.AccessRequestOk{Ticket: 1})
+	default:
+		return ch.handleDeclaration(method)
+	}
+	return nil
+}

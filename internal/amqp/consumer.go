@@ -1,0 +1,203 @@
+package amqp
+
+import (
+	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/topology"
+	"github.com/leveret-mq/leveret/internal/wire"
+)
+
+// consumer is a subscription on a channel, and the queue's sink for it. One with
+// no Sink only stands for a queue that basic.get has taken from.
+type consumer struct {
+	broker.Subscription
+	ch  *channel
+	tag string
+
+	// Guarded by the connection's mutex.
+	prefetch, unacked int
+	full              bool // it is parked until its own prefetch allows more
+	started           bool // its consume-ok is on its way
+	cancelled         bool
+}
+
+func (k *consumer) asConsumer() *queue.Consumer {
+	if k.Sink == nil {
+		return nil
+	}
+	return &k.Consumer
+}
+
+func (ch *channel) consume(m *wire.BasicConsume) error {
+	c, w := ch.conn, ch.conn.turn.work
+	name, err := ch.queueName(m.Queue)
+	if err != nil {
+		return err
+	}
+	k := &consumer{ch: ch, tag: m.ConsumerTag}
+	if k.tag == "" {
+		k.tag = topology.RandomName("amq.ctag-")
+	}
+	c.mu.Lock()
+	taken := ch.consumers[k.tag] != nil
+	c.mu.Unlock()
+	if taken {
+		return wire.Errorf(wire.NotAllowed, "attempt to reuse consumer tag '%s'", k.tag)
+	}
+	if name == broker.ReplyQueue && ch.replyAddress != "" {
+		return wire.Errorf(wire.PreconditionFailed, "reply consumer already set")
+	}
+	k.Sink, k.NoAck, k.Exclusive = k, m.NoAck, m.Exclusive
+	at, err := c.session.Subscribe(w, &k.Subscription, name, m.Arguments)
+	if err != nil {
+		return err
+	}
+	if k.ReplyAddress != "" {
+		ch.replyAddress = k.ReplyAddress
+	}
+
+	c.mu.Lock()
+	if o := ch.outboxFor(w, at, true); !m.NoWait {
+		c.writeMethod(o, ch.id, &wire.BasicConsumeOk{ConsumerTag: k.tag})
+	}
+	if ch.consumers == nil {
+		ch.consumers = map[string]*consumer{}
+	}
+	ch.consumers[k.tag] = k
+	k.prefetch, k.started = ch.consumerPrefetch, true
+	if k.cancelled {
+		k.notifyCancelled(w)
+	}
+	c.runnable.push(resumable{consumer: k})
+	c.mu.Unlock()
+	c.resume(w)
+	return nil
+}
+
+func (ch *channel) cancel(m *wire.BasicCancel) {
+	c := ch.conn
+	c.mu.Lock()
+	k := ch.consumers[m.ConsumerTag]
+	if k != nil {
+		k.cancelled = true
+		delete(ch.consumers, k.tag)
+	}
+	c.mu.Unlock()
+	if k != nil {
+		if k.ReplyAddress != "" {
+			ch.replyAddress = ""
+		}
+		c.session.Unsubscribe(c.turn.work, &k.Subscription)
+	}
+	ch.replyUnless(m.NoWait, 0, &wire.BasicCancelOk{ConsumerTag: m.ConsumerTag})
+}
+
+// Cancelled implements queue.Sink.
+func (k *consumer) Cancelled(w *queue.Work) {
+	k.ch.conn.mu.Lock()
+	defer k.ch.conn.mu.Unlock()
+	if k.started && !k.cancelled {
+		k.notifyCancelled(w)
+	}
+	k.cancelled = true
+}
+
+func (k *consumer) notifyCancelled(w *queue.Work) {
+	ch, c := k.ch, k.ch.conn
+	delete(ch.consumers, k.tag)
+	if c.client.cancelNotices && !c.closing {
+		c.writeMethod(ch.outboxFor(w, 0, false), ch.id, &wire.BasicCancel{ConsumerTag: k.tag, NoWait: true})
+	}
+}
+
+// Take implements queue.Sink.
+func (k *consumer) Take(f *queue.Feed) bool {
+	ch, c := k.ch, k.ch.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if k.cancelled || c.closing {
+		return false
+	}
+	o, room, credit, before := &c.out, c.outputRoom(), k.credit(), ch.tag
+	for ; credit > 0 && o.size() < room; credit-- {
+		d := f.Next()
+		if d == nil {
+			break
+		}
+		properties := k.record(d, f.Now())
+		o.reserve(c.pool, contentRoom(properties, d.Body))
+		o.buf = wire.AppendDeliver(o.buf, ch.id, k.tag, ch.tag, d.Redelivered, d.Address)
+		o.content(c.pool, ch.id, c.frameMax, properties, d.Body, d.Owner)
+	}
+	if n := int(ch.tag - before); n > 0 {
+		if !k.NoAck {
+			k.unacked += n
+			ch.unacked += n
+		}
+		c.wake(f.Work)
+	}
+	if credit > 0 && o.size() < room {
+		return true
+	}
+	if k.park(); c.runnable.len() > 0 {
+		c.wake(f.Work) // so that a writer comes to resume it
+	}
+	return false
+}
+
+// record gives a delivery the channel's next tag, and returns its properties.
+func (k *consumer) record(d *queue.Delivery, now int64) wire.Properties {
+	ch := k.ch
+	ch.tag++
+	if !k.NoAck {
+		var at int64
+		if k.Timeout > 0 {
+			at = now
+			ch.watchOverdue(now, k.Timeout)
+		}
+		ch.ledger.add(ch.tag, d.Ref, k, at)
+	}
+	if d.Returns == 0 {
+		return d.Properties
+	}
+	return broker.WithDeliveryCount(d, &ch.conn.scratch)
+}
+
+func (ch *channel) get(m *wire.BasicGet) error {
+	c, w := ch.conn, ch.conn.turn.work
+	name, err := ch.queueName(m.Queue)
+	if err != nil {
+		return err
+	}
+	q, err := c.session.Queue(name)
+	if err != nil {
+		return err
+	}
+	k := ch.getter
+	if k == nil || k.Queue != q || k.NoAck != m.NoAck {
+		k = &consumer{ch: ch}
+		k.Queue, k.NoAck, k.Timeout = q, m.NoAck, q.Settings().ConsumerTimeout
+		ch.getter = k
+	}
+	at := q.Open(w)
+	found, err := q.Get(w, m.NoAck, func(d *queue.Delivery, left int) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		properties := k.record(d, c.broker.Now())
+		o := ch.outboxFor(w, at, true)
+		o.reserve(c.pool, methodRoom+contentRoom(properties, d.Body))
+		c.writeMethod(o, ch.id, &wire.BasicGetOk{
+			DeliveryTag: ch.tag, Redelivered: d.Redelivered, MessageCount: count(left),
+			Exchange: string(d.Address.Exchange()), RoutingKey: string(d.Address.Key()),
+		})
+		o.content(c.pool, ch.id, c.frameMax, properties, d.Body, d.Owner)
+		c.replies += len(properties) + len(d.Body)
+	})
+	if err != nil {
+		return wire.Errorf(wire.InternalError, "%s", err)
+	}
+	if !found {
+		ch.reply(0, &wire.BasicGetEmpty{})
+	}
+	return c.paceReplies()
+}

@@ -1,0 +1,144 @@
+package amqp
+
+import (
+	"math"
+
+	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/wire"
+)
+
+// A consumer needs three kinds of credit: its own prefetch, its channel's, and
+// room in its connection's output. When one runs out the queue stops offering
+// it messages, and it waits where that kind comes back: flagged as full, among
+// its channel's parked, or among its connection's runnable. Those that share
+// credit are resumed one at a time and in turn, so that none starves.
+//
+// Everything here needs the connection's mutex, bar resume and qos.
+
+// maxLedger bounds the memory of a channel that has no prefetch limit. It takes
+// at least this many unacked messages to reach it, and mostly 64 times as many.
+const maxLedger = 1 << 20
+
+// resumable is a consumer, or a channel whose parked consumers may go on.
+type resumable struct {
+	consumer *consumer
+	channel  *channel
+}
+
+func remaining(prefetch, unacked int) int {
+	if prefetch == 0 {
+		return math.MaxInt
+	}
+	return max(prefetch-unacked, 0)
+}
+
+func (ch *channel) credit() int {
+	if ch.pauses > 0 || len(ch.ledger.runs)-ch.ledger.spent >= maxLedger {
+		return 0
+	}
+	return remaining(ch.prefetch, ch.unacked)
+}
+
+// credit is how many messages both prefetch limits allow. A no-ack consumer uses
+// none up, but waits with the others while the channel has none.
+func (k *consumer) credit() int {
+	shared := k.ch.credit()
+	if k.NoAck && shared > 0 {
+		return math.MaxInt
+	}
+	return min(shared, remaining(k.prefetch, k.unacked))
+}
+
+// Credit implements queue.Sink.
+func (k *consumer) Credit() int {
+	k.ch.conn.mu.Lock()
+	defer k.ch.conn.mu.Unlock()
+	return k.credit()
+}
+
+func (k *consumer) park() {
+	switch {
+	case remaining(k.prefetch, k.unacked) == 0:
+		k.full = true
+	case k.ch.credit() == 0 || k.ch.parked.len() > 0 && k.ch.prefetch > 0:
+		k.ch.parked.push(k)
+		k.ch.reopen()
+	default:
+		k.ch.conn.runnable.push(resumable{consumer: k})
+	}
+}
+
+func (k *consumer) unpark() {
+	if k.full && remaining(k.prefetch, k.unacked) > 0 {
+		k.full = false
+		k.park()
+	}
+}
+
+// reopen lets the channel's parked consumers go on, if it has credit.
+func (ch *channel) reopen() {
+	if !ch.reopening && ch.parked.len() > 0 && ch.credit() > 0 {
+		ch.reopening = true
+		ch.conn.runnable.push(resumable{channel: ch})
+	}
+}
+
+// nextRunnable returns a consumer that was parked and has credit now, or nil.
+func (c *conn) nextRunnable() *consumer {
+	for c.runnable.len() > 0 && !c.closing && c.out.size() < c.outputRoom() {
+		next := c.runnable.pop()
+		k := next.consumer
+		if ch := next.channel; ch != nil {
+			if ch.reopening = false; ch.credit() == 0 {
+				continue
+			}
+			k = ch.parked.pop()
+			ch.reopen()
+		}
+		if k.cancelled {
+			continue
+		}
+		if k.credit() > 0 {
+			return k
+		}
+		k.park()
+	}
+	return nil
+}
+
+// resume has the queues serve the consumers that can take messages again.
+func (c *conn) resume(w *queue.Work) {
+	for {
+		c.mu.Lock()
+		k := c.nextRunnable()
+		if k == nil && c.runnable.len() > 0 {
+			c.wake(w) // the writer goes on with the rest
+		}
+		c.mu.Unlock()
+		if k == nil {
+			return
+		}
+		k.Queue.Resume(w, &k.Consumer)
+	}
+}
+
+func (ch *channel) qos(m *wire.BasicQos) error {
+	if m.PrefetchSize != 0 {
+		return wire.Errorf(wire.NotImplemented, "prefetch_size!=0 (%d)", m.PrefetchSize)
+	}
+	c := ch.conn
+	ch.reply(0, &wire.BasicQosOk{})
+	c.mu.Lock()
+	if m.Global {
+		ch.prefetch = int(m.PrefetchCount)
+		ch.reopen()
+	} else if ch.consumerPrefetch = int(m.PrefetchCount); c.client.qosReachesConsumers {
+		for _, k := range ch.consumers {
+			k.prefetch = ch.consumerPrefetch
+			k.unpark()
+		}
+	}
+	c.mu.Unlock()
+	c.resume(c.turn.work)
+	return nil
+}

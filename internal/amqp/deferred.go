@@ -1,0 +1,170 @@
+package amqp
+
+import (
+	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/store/journal"
+	"github.com/leveret-mq/leveret/internal/wire"
+)
+
+// deferred is a channel's output that waits for the journal, or behind
+// something that does. It is either frames or a confirm.
+//
+// This is the one ordered path for replies, returns and confirms, and it is how
+// the reader never waits for a sync. Deliveries do not take it. Instead they
+// pause while a reply is on it, so that none overtakes its consume-ok or a
+// get-ok with an earlier tag.
+type deferred struct {
+	at       journal.Position
+	frames   *outbox
+	pauses   bool   // deliveries wait for it
+	confirms uint64 // every publish up to this one that has had no answer yet
+	nack     bool
+}
+
+// ErrStorage closes connections when the broker's storage has failed.
+var ErrStorage = wire.Errorf(wire.InternalError, "the broker cannot write to its disk, and is stopping")
+
+func (ch *channel) mustDefer(at journal.Position) bool {
+	return ch.deferred.len() > 0 || at > ch.conn.broker.Journal().Durable()
+}
+
+// outboxFor returns where to put frames that must not leave before at is
+// durable. The caller holds mu.
+func (ch *channel) outboxFor(w *queue.Work, at journal.Position, pauses bool) *outbox {
+	if !ch.mustDefer(at) {
+		ch.conn.wake(w)
+		return &ch.conn.out
+	}
+	if waiting := ch.deferred.all(); len(waiting) > 0 {
+		if last := &waiting[len(waiting)-1]; last.frames != nil && last.pauses == pauses {
+			last.at = max(last.at, at)
+			return last.frames
+		}
+	}
+	d := deferred{at: at, frames: new(outbox), pauses: pauses}
+	if pauses {
+		ch.pauses++
+	}
+	ch.enqueue(d)
+	return d.frames
+}
+
+// reply sends a method once at is durable, from the reader.
+func (ch *channel) reply(at journal.Position, m wire.Method) {
+	c := ch.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.writeMethod(ch.outboxFor(c.turn.work, at, true), ch.id, m)
+}
+
+// replyUnless is reply for a method that has a no-wait flag.
+func (ch *channel) replyUnless(noWait bool, at journal.Position, m wire.Method) {
+	if !noWait {
+		ch.reply(at, m)
+	}
+}
+
+// deferConfirm answers publishes once d.at is durable. The caller holds mu.
+func (ch *channel) deferConfirm(d deferred) {
+	if !ch.mustDefer(d.at) {
+		ch.writeConfirm(d.confirms, d.nack)
+		return
+	}
+	if waiting := ch.deferred.all(); len(waiting) > 0 {
+		if last := &waiting[len(waiting)-1]; last.frames == nil && last.nack == d.nack && last.at >= d.at {
+			last.confirms = d.confirms
+			return
+		}
+	}
+	ch.enqueue(d)
+}
+
+func (ch *channel) enqueue(d deferred) {
+	c := ch.conn
+	if ch.deferred.len() == 0 {
+		c.awaiting = append(c.awaiting, ch)
+	}
+	ch.deferred.push(d)
+	c.notifyAt(d.at)
+}
+
+func (c *conn) notifyAt(at journal.Position) {
+	if !c.notified {
+		c.notified = true
+		c.broker.Journal().Notify(at, c)
+	}
+}
+
+func (ch *channel) writeConfirm(upTo uint64, nack bool) {
+	c, multiple := ch.conn, upTo > ch.confirmed+1
+	ch.confirmed = upTo
+	if nack {
+		c.writeMethod(&c.out, ch.id, &wire.BasicNack{DeliveryTag: upTo, Multiple: multiple})
+		return
+	}
+	const ackSize = 21
+	c.out.reserve(c.pool, ackSize)
+	c.out.buf = wire.AppendAck(c.out.buf, ch.id, upTo, multiple)
+	c.replies += ackSize
+}
+
+// Synced implements journal.Waiter.
+func (c *conn) Synced(alone bool) {
+	c.mu.Lock()
+	c.notified = false
+	c.releaseDurable()
+	c.mu.Unlock()
+	c.Flush(alone)
+}
+
+// releaseDurable moves what need wait no longer to the outbox. If the journal
+// has failed, that is everything: publishes are nacked, and no reply is sent.
+// The caller holds mu.
+func (c *conn) releaseDurable() {
+	j := c.broker.Journal()
+	failed := j.Err() != nil // read first: once it has failed, Durable is final
+	durable := j.Durable()
+	var next journal.Position
+	still := c.awaiting[:0]
+	for _, ch := range c.awaiting {
+		ch.release(durable, failed)
+		if ch.deferred.len() > 0 {
+			still = append(still, ch)
+			if at := ch.deferred.all()[0].at; next == 0 || at < next {
+				next = at
+			}
+		}
+	}
+	if failed && len(c.awaiting) > 0 {
+		c.abortLocked(ErrStorage)
+	}
+	clear(c.awaiting[len(still):])
+	if c.awaiting = still; len(still) > 0 {
+		c.notifyAt(next)
+	}
+}
+
+func (ch *channel) release(durable journal.Position, failed bool) {
+	ready := func() bool { return ch.deferred.len() > 0 && (failed || ch.deferred.all()[0].at <= durable) }
+	lost := false
+	for ready() {
+		d := ch.deferred.pop()
+		lost = lost || d.at > durable
+		switch {
+		case d.frames == nil:
+			// One ack can answer for the next as well.
+			if !failed && !d.nack && ready() && ch.deferred.all()[0].frames == nil && !ch.deferred.all()[0].nack {
+				continue
+			}
+			ch.writeConfirm(d.confirms, d.nack || lost)
+		case lost:
+			d.frames.reset()
+		default:
+			ch.conn.out.absorb(d.frames)
+		}
+		if d.pauses {
+			ch.pauses--
+			ch.reopen()
+		}
+	}
+}

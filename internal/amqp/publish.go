@@ -1,0 +1,191 @@
+package amqp
+
+import (
+	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/buffer"
+	"github.com/leveret-mq/leveret/internal/message"
+	"github.com/leveret-mq/leveret/internal/wire"
+)
+
+// incoming is the message that a channel is in the middle of. It points into
+// the connection's input for as long as it can.
+type incoming struct {
+	broker.Publication
+	size, filled int // of the body
+	// Copies, for a message that spans reads.
+	address, properties []byte
+}
+
+func (in *incoming) reset() {
+	in.Owner.Release()
+	*in = incoming{}
+}
+
+// room returns where up to n more bytes of the body go, and the spill after
+// them. A header is only a promise, so unless memory is ample the body gets
+// room as it arrives.
+func (in *incoming) room(pool *buffer.Pool, n int) []byte {
+	if need := in.filled + n + spill; in.Owner.Size() < need {
+		size := in.size + spill
+		if int64(size) > pool.Budget()/4-pool.Used() {
+			size = min(size, max(need, 2*in.filled))
+		}
+		grown := pool.Get(size)
+		if in.Owner != nil {
+			copy(grown.B, in.Owner.B[:in.filled])
+			in.Owner.Release()
+		}
+		in.Owner = grown
+	}
+	return in.Owner.B[in.filled:][:n+spill]
+}
+
+func (in *incoming) add(pool *buffer.Pool, p []byte) { in.filled += copy(in.room(pool, len(p)), p) }
+
+// stopBorrowing copies what the incoming message needs of the input, which is
+// about to be overwritten. The batch has been committed.
+func (ch *channel) stopBorrowing() {
+	in := &ch.incoming
+	ch.borrowing = false
+	if ch.expects != expectHeader && ch.expects != expectBody {
+		*in = incoming{address: in.address, properties: in.properties}
+		if cap(in.properties) > smallestRead {
+			in.properties = nil
+		}
+		return
+	}
+	in.address = append(in.address[:0], in.Address...)
+	in.Address = in.address
+	if ch.expects == expectBody {
+		in.properties = append(in.properties[:0], in.Properties...)
+		in.Properties = in.properties
+	}
+}
+
+func (ch *channel) borrow() {
+	if !ch.borrowing {
+		ch.borrowing = true
+		ch.conn.turn.borrowers = append(ch.conn.turn.borrowers, ch)
+	}
+}
+
+func (ch *channel) handlePublish(payload []byte) error {
+	address, mandatory, immediate, err := wire.ParsePublish(payload)
+	if err != nil {
+		return err
+	}
+	if immediate {
+		return wire.Errorf(wire.NotImplemented, "immediate=true")
+	}
+	if c := ch.conn; !c.turn.admitted {
+		if err := c.admit(); err != nil {
+			return err
+		}
+	}
+	ch.borrow()
+	ch.incoming.Address, ch.incoming.Mandatory = address, mandatory
+	ch.expects = expectHeader
+	return nil
+}
+
+func (ch *channel) handleHeader(payload []byte) error {
+	c := ch.conn
+	if ch.expects != expectHeader {
+		c.method = 0
+		return wire.Errorf(wire.UnexpectedFrame, "a content header on channel %d that no basic.publish came before", ch.id)
+	}
+	c.method = wire.IDBasicPublish
+	class, size, properties, err := wire.ParseContentHeader(payload)
+	switch {
+	case len(payload) >= 2 && (payload[0] != 0 || payload[1] != wire.ClassBasic):
+		return wire.Errorf(wire.UnexpectedFrame, "expected a content header for class %d, not %d", wire.ClassBasic, class)
+	case err != nil:
+		return err
+	case size > uint64(c.server.MaxMessageSize):
+		return wire.Errorf(wire.PreconditionFailed, "message size %d is larger than configured max size %d (max-message-size)", size, c.server.MaxMessageSize)
+	}
+	ch.borrow()
+	in := &ch.incoming
+	in.Properties, in.size, in.filled = properties, int(size), 0
+	ch.expects = expectBody
+	if size == 0 {
+		return ch.publish(nil)
+	}
+	if size >= frameMax {
+		c.in.size = smallestRead // its frames go straight into place
+	}
+	return nil
+}
+
+func (ch *channel) checkBodyFrame(size int) error {
+	in := &ch.incoming
+	if ch.expects != expectBody {
+		return wire.Errorf(wire.UnexpectedFrame, "a content body on channel %d that no content header came before", ch.id)
+	}
+	ch.conn.method = wire.IDBasicPublish
+	if size > in.size-in.filled {
+		return wire.Errorf(wire.FrameError, "a message's body is longer than the %d bytes that its header declared", in.size)
+	}
+	return nil
+}
+
+func (ch *channel) handleBody(payload []byte) error {
+	if err := ch.checkBodyFrame(len(payload)); err != nil {
+		return err
+	}
+	if len(payload) == ch.incoming.size && len(payload) < message.LargeBody && ch.incoming.Owner == nil {
+		return ch.publish(payload)
+	}
+	ch.incoming.add(ch.conn.pool, payload)
+	return ch.publishIfWhole()
+}
+
+func (ch *channel) publishIfWhole() error {
+	if in := &ch.incoming; in.filled == in.size {
+		ch.borrow()
+		return ch.publish(in.Owner.B[:in.size])
+	}
+	return nil
+}
+
+// publish routes the incoming message, which is now whole.
+func (ch *channel) publish(body []byte) error {
+	c, t, pub := ch.conn, ch.conn.turn, &ch.incoming.Publication
+	pub.Body, pub.ReplyAddress = body, ch.replyAddress
+	ch.expects = expectMethod
+	publisher := t.publisher
+	if ch.tx != nil {
+		publisher = ch.tx.begin(c.session)
+	}
+	r, err := publisher.Publish(pub)
+	switch {
+	case r.Returned && ch.tx != nil:
+		ch.tx.returns = append(ch.tx.returns, *pub)
+	case r.Returned:
+		ch.sendReturn(pub)
+	}
+	pub.Owner = nil // the publisher's now
+	if err != nil {
+		return err
+	}
+	if ch.confirming {
+		t.receipts = append(t.receipts, receipt{ch, r})
+	}
+	if t.publisher.Full() {
+		c.commit()
+	}
+	return nil
+}
+
+func (ch *channel) sendReturn(pub *broker.Publication) {
+	c := ch.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	o := ch.outboxFor(c.turn.work, 0, false)
+	o.reserve(c.pool, methodRoom+contentRoom(pub.Properties, pub.Body))
+	c.writeMethod(o, ch.id, &wire.BasicReturn{
+		ReplyCode: wire.NoRoute, ReplyText: wire.NoRoute.String(), Exchange: string(pub.Address.Exchange()), RoutingKey: string(pub.Address.Key()),
+	})
+	o.content(c.pool, ch.id, c.frameMax, pub.Properties, pub.Body, pub.Owner)
+	c.replies += len(pub.Properties) + len(pub.Body)
+}

@@ -1,0 +1,120 @@
+// Package amqp is the AMQP 0-9-1 front end: connections, channels, and the
+// order of what they send. The rules for messages are the broker's.
+//
+// A connection has one goroutine, its reader. It decodes all that one read gave
+// it, commits that to the queues as one batch, and then flushes each connection
+// that got something. Whoever flushes tries the socket itself; a writer
+// goroutine exists only while a socket is full or there is more to send.
+//
+// Queues deliver from any goroutine, straight into a connection's outbox. So
+// all that deliveries touch (tags, prefetch, unacked messages, the outbox) is
+// guarded by the connection's one mutex, which is taken after a queue's and is
+// never held across I/O or a call into a queue.
+package amqp
+
+import (
+	"errors"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/wire"
+)
+
+// Options configure a Server.
+type Options struct {
+	Broker *broker.Broker
+	Logger *slog.Logger
+	// Version and ClusterName are announced to clients.
+	Version, ClusterName string
+	MaxMessageSize       int64
+	HandshakeTimeout     time.Duration
+}
+
+// Server accepts AMQP connections.
+type Server struct {
+	Options
+	greeting *wire.ConnectionStart
+	wg       sync.WaitGroup
+
+	mu        sync.Mutex
+	listeners []net.Listener
+	conns     map[*conn]struct{}
+	closed    bool
+}
+
+// NewServer returns a server that is not listening yet.
+func NewServer(o Options) *Server {
+	return &Server{Options: o, greeting: greeting(o), conns: map[*conn]struct{}{}}
+}
+
+// Serve accepts connections from l, in the background, until Close.
+func (s *Server) Serve(l net.Listener) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listeners = append(s.listeners, l)
+	s.wg.Go(func() { s.accept(l) })
+}
+
+func (s *Server) accept(l net.Listener) {
+	const firstPause, longestPause = 5 * time.Millisecond, 500 * time.Millisecond
+	pause := firstPause
+	for {
+		socket, err := l.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			// Most likely there are no file descriptors left, for now.
+			if pause == firstPause {
+				s.Logger.Error("cannot accept a connection", "error", err)
+			}
+			time.Sleep(pause)
+			pause = min(2*pause, longestPause)
+			continue
+		}
+		pause = firstPause
+		s.admit(socket)
+	}
+}
+
+func (s *Server) admit(socket net.Conn) {
+	c := newConn(s, socket)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		socket.Close()
+		return
+	}
+	s.conns[c] = struct{}{}
+	s.wg.Go(func() {
+		c.run()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.conns, c)
+	})
+}
+
+// Close stops listening, closes every connection for the given reason, and
+// waits until they have gone.
+func (s *Server) Close(reason *wire.Error) {
+	s.mu.Lock()
+	s.closed = true
+	listeners, conns := s.listeners, slices.Collect(maps.Keys(s.conns))
+	s.mu.Unlock()
+	for _, l := range listeners {
+		l.Close()
+	}
+	// All stop taking deliveries before any gives its unacked messages back.
+	for _, c := range conns {
+		c.stopDeliveries()
+	}
+	for _, c := range conns {
+		c.abort(reason)
+	}
+	s.wg.Wait()
+}

@@ -1,0 +1,225 @@
+// Package broker is a node's rules for messages, whatever protocol brings them:
+// it routes, enqueues, dead-letters and commits, and keeps the data directory
+// in step. Front ends reach it through a [Session].
+package broker
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/buffer"
+	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/store/journal"
+	"github.com/leveret-mq/leveret/internal/store/manifest"
+	"github.com/leveret-mq/leveret/internal/store/segment"
+	"github.com/leveret-mq/leveret/internal/store/vfs"
+	"github.com/leveret-mq/leveret/internal/topology"
+)
+
+// Options configure a Broker.
+type Options struct {
+	FS     vfs.FS
+	Logger *slog.Logger
+	// MemoryBudget is the bytes of memory for messages.
+	MemoryBudget int64
+	// DiskFreeLimit is the free space at which publishers are blocked. At 0 it
+	// is 128 MiB, or a quarter of a smaller disk.
+	DiskFreeLimit int64
+	Sizes         Sizes
+}
+
+// Sizes are the grain of storage. Zero means the default. No result depends on
+// them, and tests lower them to reach every path with little data.
+type Sizes struct {
+	JournalFile, Segment, Block int64
+	// Checkpoint is how many bytes are written between checkpoints.
+	Checkpoint int64
+}
+
+const (
+	defaultSegmentSize    = 64 << 20
+	defaultCheckpointSize = 256 << 20
+)
+
+// Broker is one node.
+type Broker struct {
+	fs       vfs.FS
+	log      *slog.Logger
+	lock     io.Closer
+	pool     *buffer.Pool
+	segments *segment.Set
+	store    *queue.Store
+	topology *topology.Topology
+	journal  *journal.Journal
+
+	checkpointer checkpointer
+	gate         gate
+	losses       losses
+	replies      sync.Map     // of direct reply-to: address to *topology.Queue
+	uncommitted  atomic.Int64 // bytes held by open transactions
+	stopping     atomic.Bool
+
+	failOnce sync.Once
+	failure  error
+	failed   chan struct{}
+}
+
+// Open locks the data directory and recovers what it holds.
+func Open(o Options) (*Broker, error) {
+	lock, err := o.FS.Lock()
+	if err != nil {
+		return nil, err
+	}
+	b := &Broker{fs: o.FS, log: o.Logger, lock: lock, pool: buffer.NewPool(o.MemoryBudget), failed: make(chan struct{})}
+	b.gate.diskFreeLimit = o.DiskFreeLimit
+	if err := b.recover(o.Sizes); err != nil {
+		return nil, errors.Join(err, b.release())
+	}
+	return b, nil
+}
+
+func (b *Broker) recover(sizes Sizes) error {
+	// The format version is checked before anything else is touched.
+	m, err := manifest.Read(b.fs)
+	fresh := errors.Is(err, fs.ErrNotExist)
+	if fresh {
+		err = checkUnused(b.fs)
+	}
+	if err != nil {
+		return err
+	}
+	if b.segments, err = segment.Open(b.fs, cmp.Or(sizes.Segment, defaultSegmentSize)); err != nil {
+		return err
+	}
+	b.store = queue.NewStore(queue.Options{Pool: b.pool, Segments: b.segments, Hooks: hooks{b}, Logger: b.log, BlockSize: sizes.Block})
+	b.topology = topology.New(b.store)
+	if fresh {
+		b.topology.Seed()
+		m.Topology = b.topology.Snapshot()
+		err = manifest.Write(b.fs, m)
+	} else if err = b.topology.Restore(m.Topology); err == nil {
+		err = b.store.Restore(m.Queues)
+	}
+	if err != nil {
+		return err
+	}
+
+	options := journal.Options{FileSize: sizes.JournalFile, Logger: b.log, OnFailure: b.fail}
+	if b.journal, err = journal.Open(b.fs, m.From, options, b.replay); err != nil {
+		return err
+	}
+	b.topology.Start(b.journal)
+	if err := b.store.Start(b.journal); err != nil {
+		return err
+	}
+	b.checkpointer.start(b, m, cmp.Or(sizes.Checkpoint, defaultCheckpointSize))
+	return nil
+}
+
+// checkUnused makes sure that a directory without a manifest holds no messages,
+// which starting afresh would discard.
+func checkUnused(dir vfs.FS) error {
+	for _, sub := range []string{"journal", segment.Dir} {
+		names, err := dir.List(sub)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if len(names) > 0 {
+			return fmt.Errorf("%s is missing, although %s has files", manifest.Name, sub)
+		}
+	}
+	return nil
+}
+
+func (b *Broker) replay(record []byte, end journal.Position) error {
+	switch record[0] {
+	case queue.RecordKind:
+		return b.store.Replay(record)
+	case topology.RecordKind:
+		return b.topology.Replay(record, end)
+	default:
+		return fmt.Errorf("the journal has a record of unknown kind %d", record[0])
+	}
+}
+
+// Journal is where front ends learn that a position has become durable.
+func (b *Broker) Journal() *journal.Journal { return b.journal }
+
+// Pool is the node's memory budget, which front ends' buffers count against.
+func (b *Broker) Pool() *buffer.Pool { return b.pool }
+
+// Work returns a queue.Work, which the caller must Finish.
+func (b *Broker) Work() *queue.Work { return b.store.Work() }
+
+// Now is the node's time, in Unix nanoseconds.
+func (b *Broker) Now() int64 { return b.store.Now() }
+
+// fail stops the node from confirming anything more. After a failed write or
+// sync nobody knows what the disk holds, and only recovery can find out.
+func (b *Broker) fail(err error) {
+	b.failOnce.Do(func() {
+		b.failure = err
+		close(b.failed)
+	})
+}
+
+// Failed is closed if storage fails. The node must then be closed.
+func (b *Broker) Failed() <-chan struct{} { return b.failed }
+
+// Err returns why storage failed, or nil.
+func (b *Broker) Err() error {
+	select {
+	case <-b.failed:
+		return b.failure
+	default:
+		return nil
+	}
+}
+
+// BeginStop says that connections are about to be closed because the node is
+// stopping, so that auto-delete queues outlast their consumers.
+func (b *Broker) BeginStop() { b.stopping.Store(true) }
+
+// Close syncs everything and unlocks the data directory. All sessions must have ended.
+func (b *Broker) Close() error {
+	b.BeginStop()
+	b.checkpointer.stop()
+	b.store.Close()
+	if b.Err() == nil {
+		// The journal has everything, so this only spares the next start its replay.
+		began := time.Now()
+		if err := b.checkpointer.checkpoint(b.journal.End(), true); err != nil {
+			b.log.Warn("no checkpoint at stop; the next start will replay the journal", "error", err)
+		}
+		b.log.Debug("checkpoint at stop", "took", time.Since(began))
+	}
+	return cmp.Or(b.Err(), b.release())
+}
+
+func (b *Broker) release() (err error) {
+	if b.store != nil {
+		b.store.Close()
+	}
+	if b.journal != nil {
+		err = b.journal.Close()
+	}
+	if b.segments != nil {
+		b.segments.Close()
+	}
+	return errors.Join(err, b.lock.Close())
+}
+
+// hooks is the broker as queues see it.
+type hooks struct{ *Broker }
+
+func (h hooks) Unused(w *queue.Work, q *queue.Queue) {
+	// It refuses if the queue has been used since, which is as it should be.
+	_, _, _ = h.topology.DeleteQueue(w, q.Owner().(*topology.Queue), queue.IfExpired)
+}

@@ -1,0 +1,175 @@
+package broker
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/store/journal"
+	"github.com/leveret-mq/leveret/internal/store/manifest"
+	"github.com/leveret-mq/leveret/internal/store/segment"
+)
+
+const (
+	// A checkpoint first fixes its position and then waits this long, so that
+	// messages that are just passing through are gone and need no segment.
+	checkpointGrace = 40 * time.Millisecond
+	tidyInterval    = time.Second
+	// surveyInterval is how soon settled messages' space is looked for, when
+	// nothing else has called for a checkpoint.
+	surveyInterval = 15 * time.Second
+)
+
+// checkpointer is the goroutine that bounds the journal and gives disk back.
+//
+// A checkpoint has four steps, and a crash after any of them loses nothing:
+//
+//  1. Write and sync the segments. Until the manifest names them, recovery
+//     deletes new files and ignores new extents.
+//  2. Wait for the journal to be durable, so that the manifest never knows more than it.
+//  3. Replace the manifest. Recovery now starts from the new position.
+//  4. Release the journal before that position, and the segments that only the
+//     old manifest named. Recovery does the same.
+type checkpointer struct {
+	b        *Broker
+	interval int64
+	signal   chan struct{}
+	quit     chan struct{}
+	done     chan struct{}
+
+	// covered is how many of the bytes written the manifest covers, and limit how much
+	// more may follow before the next checkpoint.
+	covered, limit atomic.Int64
+
+	// Owned by the goroutine.
+	at      time.Time
+	again   bool // the last one left space to reclaim
+	failing bool
+}
+
+func (c *checkpointer) start(b *Broker, m manifest.Manifest, interval int64) {
+	c.b, c.interval, c.at = b, interval, time.Now()
+	c.signal, c.quit, c.done = make(chan struct{}, 1), make(chan struct{}), make(chan struct{})
+	c.note(m, 0)
+	go c.run()
+}
+
+func (c *checkpointer) stop() {
+	close(c.quit)
+	<-c.done
+}
+
+// note takes in a new manifest. A large one is rewritten less often, which keeps
+// its cost per message flat.
+func (c *checkpointer) note(m manifest.Manifest, segmentBytes int64) {
+	c.covered.Store(int64(m.From) + segmentBytes)
+	c.limit.Store(max(c.interval, 16*m.Size()))
+}
+
+// debt is the work that recovery would have to do again.
+func (c *checkpointer) debt() int64 {
+	return int64(c.b.journal.End()) + c.b.segments.Written() - c.covered.Load()
+}
+
+// lagging asks for a checkpoint if one is due, and reports whether it is so
+// overdue that publishers must wait.
+func (c *checkpointer) lagging() bool {
+	debt, limit := c.debt(), c.limit.Load()
+	if debt > limit {
+		select {
+		case c.signal <- struct{}{}:
+		default:
+		}
+	}
+	return debt > 2*limit
+}
+
+func (c *checkpointer) run() {
+	defer close(c.done)
+	ticker := time.NewTicker(tidyInterval)
+	defer ticker.Stop()
+	seen := c.b.journal.End()
+	for {
+		var err error
+		select {
+		case <-c.quit:
+			return
+		case <-c.b.failed:
+			return
+		case <-c.signal:
+			if c.debt() > c.limit.Load() && !c.failing {
+				err = c.checkpointBusy()
+			}
+		case <-ticker.C:
+			end := c.b.journal.End()
+			err = c.tidy(end == seen)
+			seen = end
+		}
+		if errors.Is(err, segment.ErrSync) {
+			c.b.fail(err)
+		} else if err != nil && !c.failing {
+			c.failing = true
+			c.b.log.Error("checkpoint failed; will try again", "error", err)
+		}
+	}
+}
+
+func (c *checkpointer) checkpointBusy() error {
+	from := c.b.journal.End()
+	select {
+	case <-time.After(time.Duration(float64(checkpointGrace) * float64(c.interval) / defaultCheckpointSize)):
+	case <-c.quit:
+	}
+	return c.checkpoint(from, false)
+}
+
+// tidy gives back disk space, with a checkpoint if that would free enough.
+func (c *checkpointer) tidy(idle bool) error {
+	b := c.b
+	usage, err := b.segments.Collect()
+	if err != nil {
+		return err
+	}
+	debt, limit := c.debt(), c.limit.Load()
+	short := b.gate.diskLow.Load() || b.journal.Starved()
+	worthwhile := limit
+	if idle || short {
+		worthwhile /= 64
+		defer b.journal.Trim()
+	}
+	// Only a survey shows which segments have become sparse.
+	survey := (c.again || b.segments.Thinned()) && usage.Total > c.interval/256 &&
+		(idle || short || time.Since(c.at) > surveyInterval)
+	if c.failing || survey || debt+usage.Stale > worthwhile {
+		return c.checkpoint(b.journal.End(), false)
+	}
+	return nil
+}
+
+func (c *checkpointer) checkpoint(from journal.Position, final bool) error {
+	b := c.b
+	survey := b.segments.Survey()
+	queues, err := b.store.Checkpoint(from, final, survey)
+	if err != nil {
+		return err
+	}
+	// The topology comes second. A queue deleted in between is then absent,
+	// rather than present and empty.
+	m := manifest.Manifest{From: from, Queues: queues, Topology: b.topology.Snapshot()}
+	end, segmentBytes := b.journal.End(), b.segments.Written()
+	if err := b.segments.Sync(); err != nil {
+		return err
+	}
+	if err := b.journal.Wait(end); err != nil {
+		return err
+	}
+	survey.Prepare()
+	if err := manifest.Write(b.fs, m); err != nil {
+		return err
+	}
+	c.again, c.at, c.failing = survey.Commit(), time.Now(), false
+	c.note(m, segmentBytes)
+	b.journal.Release(from)
+	_, err = b.segments.Collect()
+	return err
+}

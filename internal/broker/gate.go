@@ -1,0 +1,116 @@
+package broker
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+const (
+	defaultDiskFreeLimit = 128 << 20
+	diskCheckInterval    = 10 * time.Millisecond
+	// A shortage of memory that paging cures within this long is not an alarm.
+	memoryPatience = 250 * time.Millisecond
+	alarmPoll      = 50 * time.Millisecond
+)
+
+// The reasons for connection.blocked, in RabbitMQ's words.
+const (
+	AlarmMemory = "low on memory"
+	AlarmDisk   = "low on disk"
+)
+
+// gate is the state by which publishers are held back. Nothing else ever is,
+// so consumers can always drain.
+type gate struct {
+	diskFreeLimit int64
+	diskCheckedAt atomic.Int64
+	diskLow       atomic.Bool
+}
+
+// Admits reports whether a publisher may go ahead. Front ends ask once for each
+// batch, and call AwaitAdmission if not.
+func (b *Broker) Admits() bool {
+	return !(b.checkpointer.lagging() || b.diskAlarm() || b.pool.Spent() || b.store.Behind() || b.journal.Congested())
+}
+
+// AwaitAdmission waits until a publisher may go ahead, and reports false if
+// cancel is closed first. If the cause is an alarm, rather than a disk that
+// needs a moment, it calls blocked once.
+func (b *Broker) AwaitAdmission(cancel <-chan struct{}, blocked func(reason string)) bool {
+	began, pause := time.Now(), time.Millisecond
+	for !b.Admits() {
+		var progress <-chan struct{}
+		reason := ""
+		switch {
+		case b.diskAlarm():
+			reason = AlarmDisk
+		case b.pool.Spent() && time.Since(began) > memoryPatience:
+			reason = AlarmMemory
+		case b.pool.Spent() || b.store.Behind():
+			progress = b.store.Relieved()
+		case b.journal.Congested():
+			synced := make(signal)
+			b.journal.Notify(min(b.journal.Durable()+1, b.journal.End()), synced)
+			progress = synced
+		}
+		if reason != "" && blocked != nil {
+			blocked(reason)
+			blocked, pause = nil, alarmPoll
+		}
+		select {
+		case <-progress:
+		case <-time.After(pause):
+		case <-cancel:
+			return false
+		case <-b.failed:
+			<-cancel // the node is stopping, and takes nothing more
+			return false
+		}
+	}
+	return true
+}
+
+type signal chan struct{}
+
+func (s signal) Synced(bool) { close(s) }
+
+// Alarms returns the reasons for which publishers are blocked.
+func (b *Broker) Alarms() (reasons []string) {
+	if b.pool.Spent() {
+		reasons = append(reasons, AlarmMemory)
+	}
+	if b.diskAlarm() {
+		reasons = append(reasons, AlarmDisk)
+	}
+	return reasons
+}
+
+func (b *Broker) diskAlarm() bool {
+	g := &b.gate
+	now, checked := b.Now(), g.diskCheckedAt.Load()
+	if now-checked > int64(diskCheckInterval) && g.diskCheckedAt.CompareAndSwap(checked, now) {
+		b.checkDisk()
+	}
+	return g.diskLow.Load() || b.store.Stuck() || b.journal.Starved()
+}
+
+func (b *Broker) checkDisk() {
+	free, total, err := b.fs.Space()
+	if err != nil {
+		return // writes will say so themselves if there is no room
+	}
+	limit := b.gate.diskFreeLimit
+	if limit == 0 {
+		limit = min(defaultDiskFreeLimit, int64(total/4))
+	}
+	// Whatever is in memory may yet have to be written.
+	low := int64(free) < limit+b.pool.Used()
+	if b.gate.diskLow.Swap(low) == low {
+		return
+	}
+	if low {
+		b.log.Warn("free disk space is low; publishers are blocked", "free", free, "limit", limit, "setting", "disk-free-limit")
+	} else {
+		b.log.Info("free disk space is back above its limit; publishers go on", "free", free)
+	}
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize"
+
+	"github.com/leveret-mq/leveret"
+)
+
+// serveCmd declares each setting once: as a flag, a variable, and through the
+// flag's name a key of the settings file.
+type serveCmd struct {
+	Config string `env:"LEVERET_CONFIG" placeholder:"FILE" help:"A TOML file whose keys are the names of these flags."`
+
+	DataDir          string        `env:"LEVERET_DATA_DIR" placeholder:"DIR" help:"Where to keep data. By default, leveret in your user's data folder."`
+	AMQPAddr         string        `name:"amqp-addr" env:"LEVERET_AMQP_ADDR" default:"${amqp_addr}" placeholder:"HOST:PORT" help:"Where to listen for AMQP (${default})."`
+	HTTPAddr         string        `name:"http-addr" env:"LEVERET_HTTP_ADDR" default:"${http_addr}" placeholder:"HOST:PORT" help:"Where to listen for HTTP (${default})."`
+	MemoryBudget     byteSize      `env:"LEVERET_MEMORY_BUDGET" placeholder:"SIZE" help:"Memory for messages; past it they go to disk. By default, 40% of the container's or machine's."`
+	DiskFreeLimit    byteSize      `env:"LEVERET_DISK_FREE_LIMIT" placeholder:"SIZE" help:"Free disk space at which publishers are blocked. By default 128MiB, or a quarter of a smaller disk."`
+	MaxMessageSize   byteSize      `env:"LEVERET_MAX_MESSAGE_SIZE" default:"${max_message_size}" placeholder:"SIZE" help:"The largest message body, up to 512MiB (${default})."`
+	HandshakeTimeout time.Duration `env:"LEVERET_HANDSHAKE_TIMEOUT" default:"${handshake_timeout}" placeholder:"TIME" help:"How long a client may take to connect (${default})."`
+	LogLevel         slog.Level    `env:"LEVERET_LOG_LEVEL" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (${default})."`
+	LogFormat        string        `env:"LEVERET_LOG_FORMAT" default:"text" enum:"text,json" placeholder:"FORMAT" help:"text or json (${default})."`
+}
+
+var serveDefaults = kong.Vars{
+	"amqp_addr":         leveret.DefaultAMQPAddr,
+	"http_addr":         leveret.DefaultHTTPAddr,
+	"max_message_size":  humanize.IBytes(leveret.DefaultMaxMessageSize),
+	"handshake_timeout": leveret.DefaultHandshakeTimeout.String(),
+}
+
+// Help gives examples.
+func (*serveCmd) Help() string {
+	return `A flag wins over its variable, and a variable over the settings file. SIGINT or SIGTERM stops the broker cleanly.
+
+Examples:
+
+  leveret serve
+  leveret serve --data-dir /var/lib/leveret --memory-budget 2GiB
+  leveret serve --config /etc/leveret/leveret.toml`
+}
+
+// BeforeResolve lets the settings file fill in what flags and variables leave open.
+func (*serveCmd) BeforeResolve(ctx *kong.Context) error { return addSettingsFile(ctx) }
+
+// Run serves until ctx ends or the disk fails.
+func (c *serveCmd) Run(ctx context.Context, out *streams) error {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	log := slog.New(slog.NewTextHandler(out.Err, options))
+	if c.LogFormat == "json" {
+		log = slog.New(slog.NewJSONHandler(out.Err, options))
+	}
+	b, err := leveret.Start(leveret.Config{
+		DataDir: c.DataDir, AMQPAddr: c.AMQPAddr, HTTPAddr: c.HTTPAddr,
+		MemoryBudget: int64(c.MemoryBudget), DiskFreeLimit: int64(c.DiskFreeLimit),
+		MaxMessageSize: int64(c.MaxMessageSize), HandshakeTimeout: c.HandshakeTimeout, Logger: log,
+	})
+	if err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		log.Info("stopping")
+	case <-b.Done():
+	}
+	if err := b.Close(); err != nil {
+		return err
+	}
+	log.Info("stopped, with everything synced")
+	return nil
+}

@@ -1,0 +1,173 @@
+package queue
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/message"
+	"github.com/leveret-mq/leveret/internal/store/journal"
+)
+
+// Item is a message in a batch, and what became of it.
+type Item struct {
+	message.Message
+	// TTL is the message's own expiration, or Forever.
+	TTL time.Duration
+	// Stored is set by Commit if the message is in the journal, Accepted if a
+	// queue took it, and Refused if a full queue did not.
+	Stored, Accepted, Refused bool
+}
+
+// Verdict is how an unacked message is settled.
+type Verdict uint8
+
+// The verdicts of basic.ack, and of basic.reject with and without requeue.
+const (
+	Ack Verdict = iota
+	Requeue
+	Reject
+	reaped // a dead letter has been moved on
+)
+
+// Batch is changes to any number of queues, which Commit makes as one: they
+// are one record, so a crash keeps all or none. The zero value is empty.
+type Batch struct {
+	Items []Item
+
+	targets []*Target // those beyond len are spare
+	index   map[*Queue]*Target
+}
+
+// Target is a batch's changes to one queue.
+type Target struct {
+	Queue       *Queue
+	runs        []itemRun
+	bytes       int
+	settlements []settlement
+}
+
+type itemRun struct{ from, to int }
+
+type settlement struct {
+	Span
+	by      *Consumer
+	verdict Verdict
+}
+
+// A few targets are found faster by looking than by hashing.
+const indexFrom = 12
+
+// Target returns the changes to q, valid until Reset.
+func (b *Batch) Target(q *Queue) *Target {
+	if b.index == nil {
+		for _, t := range b.targets {
+			if t.Queue == q {
+				return t
+			}
+		}
+	} else if t := b.index[q]; t != nil {
+		return t
+	}
+	n := len(b.targets)
+	b.targets = slices.Grow(b.targets, 1)[:n+1]
+	if b.targets[n] == nil {
+		b.targets[n] = new(Target)
+	}
+	t := b.targets[n]
+	t.Queue = q
+	if b.index != nil {
+		b.index[q] = t
+	} else if n >= indexFrom {
+		b.index = make(map[*Queue]*Target, cap(b.targets))
+		for _, t := range b.targets {
+			b.index[t.Queue] = t
+		}
+	}
+	return t
+}
+
+// Add appends a message, whose bytes must stay as they are until Commit
+// returns, and returns its index in Items.
+func (b *Batch) Add(m *message.Message, ttl time.Duration) int {
+	n := len(b.Items)
+	b.Items = slices.Grow(b.Items, 1)[:n+1]
+	it := &b.Items[n]
+	it.Message, it.TTL = *m, ttl
+	it.Stored, it.Accepted, it.Refused = false, false, false
+	return n
+}
+
+// Empty reports that there is nothing to commit.
+func (b *Batch) Empty() bool { return len(b.targets) == 0 }
+
+// Reset empties the batch and keeps its memory.
+func (b *Batch) Reset() {
+	for _, t := range b.targets {
+		clear(t.settlements)
+		*t = Target{runs: t.runs[:0], settlements: t.settlements[:0]}
+	}
+	b.Items, b.targets, b.index = b.Items[:0], b.targets[:0], nil
+}
+
+// Put sends item i, of about size bytes, to the queue. Items must be put in order.
+func (t *Target) Put(i, size int) {
+	t.bytes += size + overhead
+	if n := len(t.runs) - 1; n >= 0 && t.runs[n].to == i {
+		t.runs[n].to++
+		return
+	}
+	t.runs = append(t.runs, itemRun{i, i + 1})
+}
+
+// Has reports whether item i or a later one has been put.
+func (t *Target) Has(i int) bool { return len(t.runs) > 0 && t.runs[len(t.runs)-1].to > i }
+
+// Settle ends the deliveries of s, made to the consumer by or, if that is nil, by Get.
+func (t *Target) Settle(s Span, by *Consumer, v Verdict) {
+	t.settlements = append(t.settlements, settlement{s, by, v})
+}
+
+// Commit makes the changes of b, and returns the position at which they are
+// durable, or 0 if they need no disk. A full queue refuses what it cannot take.
+func (w *Work) Commit(b *Batch) journal.Position {
+	w.lockTargets(b)
+	return w.apply(b, false)
+}
+
+// CommitAll is Commit, unless some queue has no room for all of its messages:
+// then it changes nothing and returns that queue.
+func (w *Work) CommitAll(b *Batch) (journal.Position, *Queue) {
+	w.lockTargets(b)
+	for _, t := range b.targets {
+		if q := t.Queue; !q.admitsAll(w, b, t) {
+			w.unlock()
+			return 0, q
+		}
+	}
+	return w.apply(b, true), nil
+}
+
+func (w *Work) lockTargets(b *Batch) {
+	slices.SortFunc(b.targets, func(x, y *Target) int { return cmp.Compare(x.Queue.id, y.Queue.id) })
+	for _, t := range b.targets {
+		w.acquire(t.Queue)
+	}
+	w.now = w.store.Now() // under the locks, so that time never runs back within a queue
+}
+
+func (w *Work) apply(b *Batch, admitted bool) journal.Position {
+	w.items = b.Items
+	for _, t := range b.targets {
+		q := t.Queue
+		if q.deleted {
+			continue
+		}
+		for _, s := range t.settlements {
+			q.judge(w, s)
+		}
+		q.accept(w, b, t, admitted)
+		q.advance(w)
+	}
+	return w.unlock()
+}

@@ -1,0 +1,58 @@
+package queue
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// Forever is the duration that never passes.
+	Forever time.Duration = math.MaxInt64
+	// Unlimited is the count that is never reached.
+	Unlimited int64 = math.MaxInt64
+)
+
+// Overflow is what a full queue does with one more message.
+type Overflow uint8
+
+// The overflow modes of x-overflow.
+const (
+	DropHead Overflow = iota
+	RejectPublish
+	RejectPublishDLX
+)
+
+// Config is the rules of one queue. Start from DefaultConfig.
+type Config struct {
+	MessageTTL time.Duration
+	// Expires is how long the queue may go unused.
+	Expires time.Duration
+	// MaxLength and MaxBytes bound the ready messages, and their bodies.
+	MaxLength, MaxBytes int64
+	// DeliveryLimit is how often a message may be requeued.
+	DeliveryLimit int64
+	Overflow      Overflow
+	MaxPriority   uint8
+	// Quorum gives the queue that type's habits: it counts deliveries, has two
+	// priority levels unless MaxPriority is set, and lets a higher priority take
+	// over from a single active consumer.
+	Quorum       bool
+	SingleActive bool
+	// DeadLetters is set if the queue has a dead-letter exchange.
+	DeadLetters bool
+}
+
+// DefaultConfig returns the rules of a queue without arguments.
+func DefaultConfig() Config {
+	return Config{MessageTTL: Forever, Expires: Forever, MaxLength: Unlimited, MaxBytes: Unlimited, DeliveryLimit: Unlimited}
+}
+
+func (c *Config) countsReturns() bool { return c.Quorum || c.DeliveryLimit != Unlimited }
+
+func (c *Config) levelOf(priority uint8) uint8 {
+	const quorumHighPriority = 5
+	if c.Quorum && c.MaxPriority == 0 && priority >= quorumHighPriority {
+		return 1
+	}
+	return min(priority, c.MaxPriority)
+}

@@ -1,0 +1,196 @@
+package queue
+
+import (
+	"math"
+
+	"github.com/leveret-mq/leveret/internal/store/journal"
+)
+
+// Sink is where a consumer's messages go. Its methods are called under the
+// queue's lock, so they must not block or call back into a queue.
+type Sink interface {
+	// Take takes messages from f while it has room for them. If it then has no
+	// room it returns false, and is offered no more until Resume.
+	Take(f *Feed) (room bool)
+	// Credit is how many more messages its prefetch limits allow.
+	Credit() int
+	// Cancelled says that the queue has been deleted.
+	Cancelled(w *Work)
+}
+
+// Consumer is one subscription. The exported fields do not change after Subscribe.
+type Consumer struct {
+	Sink      Sink
+	Priority  int64
+	NoAck     bool
+	Exclusive bool
+
+	// Guarded by the queue's lock.
+	arrival    uint64
+	unacked    int
+	parked     bool // its sink is full
+	cancelled  bool
+	inLine     bool
+	prev, next *Consumer
+}
+
+// consumers is a queue's subscriptions. Those that can be served stand in a
+// line, highest priority first and otherwise in turn.
+type consumers struct {
+	all         map[*Consumer]struct{}
+	first, last *Consumer
+	active      *Consumer // of a queue with a single active consumer
+	successor   *Consumer // takes over once active has nothing unacked
+	exclusive   bool
+	arrivals    uint64
+}
+
+// Subscribe adds a consumer, which gets nothing until its first Resume.
+// That must wait for the position returned to be durable.
+func (q *Queue) Subscribe(w *Work, c *Consumer) (journal.Position, error) {
+	at := q.Open(w)
+	w.lock(q)
+	defer w.unlock()
+	switch {
+	case q.deleted:
+		return 0, ErrDeleted
+	case q.exclusive, c.Exclusive && (len(q.all) > 0 || q.cfg.SingleActive):
+		return 0, ErrExclusive
+	}
+	if q.all == nil {
+		q.all = map[*Consumer]struct{}{}
+	}
+	q.arrivals++
+	c.arrival, c.parked = q.arrivals, true
+	q.all[c], q.exclusive = struct{}{}, c.Exclusive
+	q.elect()
+	q.advance(w)
+	return at, nil
+}
+
+// Open returns the position that must be durable before a delivery from the
+// queue may be sent. It is the note that makes recovery mark messages as
+// redelivered, and is written once for all the queue's deliveries.
+func (q *Queue) Open(w *Work) journal.Position {
+	if !q.durable {
+		return 0
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !q.opened {
+		w.beginOp(opOpen, q)
+		q.opened, q.openedAt = true, w.writeRecord()
+	}
+	return q.openedAt
+}
+
+// Unsubscribe removes a consumer, whose unacked messages stay unacked. It
+// reports whether that was the queue's last.
+func (q *Queue) Unsubscribe(w *Work, c *Consumer) (last bool) {
+	w.lock(q)
+	defer w.unlock()
+	if c.cancelled {
+		return false
+	}
+	c.cancelled = true
+	q.leaveLine(c)
+	delete(q.all, c)
+	q.exclusive, q.lastUsed = false, w.now
+	if q.active == c {
+		q.active = nil
+	}
+	q.elect()
+	q.advance(w)
+	return len(q.all) == 0
+}
+
+// Serves reports whether c is being served, rather than standing by.
+func (q *Queue) Serves(c *Consumer) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return !q.cfg.SingleActive || q.active == c
+}
+
+// elect picks the single active consumer, if the queue has one.
+func (q *Queue) elect() {
+	if !q.cfg.SingleActive || q.active != nil && !q.cfg.Quorum {
+		return
+	}
+	var best *Consumer
+	for c := range q.all {
+		if best == nil || c.Priority > best.Priority || c.Priority == best.Priority && c.arrival < best.arrival {
+			best = c
+		}
+	}
+	q.successor = nil
+	switch {
+	case q.active == nil:
+		q.active = best
+	case best.Priority > q.active.Priority:
+		q.leaveLine(q.active)
+		if q.successor = best; q.active.unacked == 0 {
+			q.active, q.successor = best, nil
+		}
+	}
+	if q.active != nil {
+		q.joinLine(q.active)
+	}
+}
+
+// Resume offers messages to a consumer that is new, or whose sink was full.
+func (q *Queue) Resume(w *Work, c *Consumer) {
+	w.lock(q)
+	defer w.unlock()
+	c.parked = false
+	q.joinLine(c)
+	q.advance(w)
+}
+
+// joinLine puts c behind its equals, if it can be served.
+func (q *Queue) joinLine(c *Consumer) {
+	if c.inLine || c.parked || c.cancelled || q.cfg.SingleActive && (q.active != c || q.successor != nil) {
+		return
+	}
+	var before *Consumer
+	if q.first != nil && q.first.Priority >= c.Priority {
+		for before = q.last; before.Priority < c.Priority; {
+			before = before.prev
+		}
+	}
+	c.inLine, c.prev = true, before
+	if before == nil {
+		c.next, q.first = q.first, c
+	} else {
+		c.next, before.next = before.next, c
+	}
+	if c.next == nil {
+		q.last = c
+	} else {
+		c.next.prev = c
+	}
+}
+
+func (q *Queue) leaveLine(c *Consumer) {
+	if !c.inLine {
+		return
+	}
+	if c.prev == nil {
+		q.first = c.next
+	} else {
+		c.prev.next = c.next
+	}
+	if c.next == nil {
+		q.last = c.prev
+	} else {
+		c.next.prev = c.prev
+	}
+	c.inLine, c.prev, c.next = false, nil, nil
+}
+
+// credit is how many messages the waiting consumers would take.
+func (q *Queue) credit() (n int) {
+	for c := q.first; c != nil && n < math.MaxInt32/2; c = c.next {
+		n += min(c.Sink.Credit(), math.MaxInt32/2)
+	}
+	return n
+}

@@ -1,0 +1,167 @@
+package queue
+
+import (
+	"math"
+
+	"github.com/leveret-mq/leveret/internal/message"
+)
+
+// Delivery is a message on its way to a client.
+type Delivery struct {
+	message.Message
+	Ref         Ref
+	Redelivered bool
+	// Returns is how often it has been requeued, if the queue counts that.
+	Returns int64
+}
+
+// Feed hands a queue's messages to one sink, for one turn.
+type Feed struct {
+	// Work is what the turn is part of.
+	Work *Work
+
+	q     *Queue
+	noAck bool
+	turn  int // how many more the sink may have
+	taken int
+	block *block
+	// sent is delivered without acknowledgement. It is removed a step late, since
+	// the sink is still reading the last of it.
+	sent     Span
+	delivery Delivery
+}
+
+// cost is the fuel that moving a message takes.
+func cost(bodySize int) int { return 1 + min(bodySize, message.LargeBody)>>9 }
+
+// Next returns the next message, valid until the next call, or nil when the
+// turn is over. A message that it returns has been delivered.
+func (f *Feed) Next() *Delivery {
+	q, d := f.q, &f.delivery
+	for f.turn > 0 && q.fuel > 0 {
+		b := f.block
+		if b == nil || b.ready == 0 {
+			f.removeSent()
+			if q.ready == 0 {
+				return nil
+			}
+			if b = q.front(); !b.resident() {
+				return nil
+			}
+			f.block = b
+		}
+		r := b.firstReady()
+		s := r.Span()
+		b.read(b.index(r), &d.Message)
+		if d.Deadline != 0 && d.Deadline < f.Work.now {
+			// More came due than expire had fuel for.
+			f.removeSent()
+			q.kill(f.Work, b, s, Expired)
+			q.fuel--
+			continue
+		}
+		b.mark(s).taken |= s.Mask
+		q.addReady(b, -1, -int64(len(d.Body)))
+		if f.noAck && !f.sent.Extend(s) {
+			f.removeSent()
+			f.sent = s
+		}
+		d.Ref, d.Redelivered, d.Returns = r, r < b.level.delivered, 0
+		if d.Redelivered {
+			d.Returns = b.returns(r)
+			q.counters.Redelivered++
+		} else {
+			b.level.delivered = r + 1
+		}
+		f.turn--
+		f.taken++
+		q.fuel -= cost(len(d.Body))
+		return d
+	}
+	return nil
+}
+
+// Now is the time of the turn, in Unix nanoseconds.
+func (f *Feed) Now() int64 { return f.Work.now }
+
+func (f *Feed) removeSent() {
+	if f.sent.Mask != 0 {
+		f.q.settle(f.Work, f.block, f.sent)
+		f.sent = Span{}
+	}
+}
+
+func (w *Work) beginTurn(q *Queue, noAck bool, turn int) *Feed {
+	f := &w.feed
+	f.Work, f.q, f.noAck, f.turn, f.taken = w, q, noAck, turn, 0
+	return f
+}
+
+func (f *Feed) endTurn() {
+	f.removeSent()
+	if !f.noAck {
+		f.q.unacked += f.taken
+	}
+	f.q, f.block = nil, nil
+}
+
+// dispatch deals ready messages to the consumers in line, one each in turn.
+func (q *Queue) dispatch(w *Work) {
+	for q.first != nil && q.ready > 0 && q.fuel > 0 {
+		c, turn := q.first, math.MaxInt
+		shares := c.next != nil && c.next.Priority == c.Priority
+		if shares {
+			turn = 1
+		}
+		f := w.beginTurn(q, c.NoAck, turn)
+		room := c.Sink.Take(f)
+		f.endTurn()
+		if c.NoAck {
+			q.counters.DeliveredNoAck += uint64(f.taken)
+		} else {
+			q.counters.DeliveredAck += uint64(f.taken)
+			c.unacked += f.taken
+		}
+		if room && f.turn > 0 {
+			return // the feed ran dry, not the turn
+		}
+		q.leaveLine(c)
+		c.parked = !room
+		q.joinLine(c)
+	}
+}
+
+// Get delivers the next message, if there is one, by calling take under the
+// queue's lock with the number that remain. It may wait for the disk. As with
+// any delivery, the client must not see it before Open's position is durable.
+func (q *Queue) Get(w *Work, noAck bool, take func(d *Delivery, left int)) (bool, error) {
+	for {
+		w.lock(q)
+		q.lastUsed = w.now
+		q.advance(w)
+		f := w.beginTurn(q, noAck, 1)
+		d := f.Next()
+		var cold *block
+		switch {
+		case d != nil:
+			take(d, q.ready)
+			if noAck {
+				q.counters.GotNoAck++
+			} else {
+				q.counters.GotAck++
+			}
+		case q.ready > 0:
+			cold = q.front()
+		default:
+			q.counters.GotEmpty++
+		}
+		f.endTurn()
+		w.unlock()
+		if cold == nil {
+			return d != nil, nil
+		}
+		if err := q.load(w, cold); err != nil {
+			return false, err
+		}
+	}
+}

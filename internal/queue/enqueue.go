@@ -1,0 +1,102 @@
+package queue
+
+import "time"
+
+// accept puts t's messages into the queue, as far as its limits allow.
+func (q *Queue) accept(w *Work, batch *Batch, t *Target, admitted bool) {
+	if len(t.runs) == 0 {
+		return
+	}
+	admitted = admitted || q.cfg.Overflow == DropHead
+	more := t.bytes + t.bytes/8
+	if q.cfg.MaxPriority > 0 {
+		more /= max(len(q.levels), 1)
+	}
+	for _, run := range t.runs {
+		for i := run.from; i < run.to; i++ {
+			it := &batch.Items[i]
+			// Whatever came in with this hold can also leave with it.
+			q.fuel += 2 * cost(len(it.Body))
+			refused := !admitted && !q.admits(w, len(it.Body))
+			if refused {
+				it.Refused = true
+				q.counters.Refused++
+				if q.cfg.Overflow == RejectPublish {
+					continue
+				}
+			}
+			ttl := min(it.TTL, q.cfg.MessageTTL)
+			it.Time, it.Deadline = w.now, deadline(w.now, ttl)
+			l := q.level(q.cfg.levelOf(it.Priority))
+			r := l.next
+			b := q.put(l, r, &it.Message, more)
+			if it.Persistent && q.durable {
+				it.Stored = true
+				w.logPut(q, r, i, ttl)
+			}
+			if refused {
+				q.kill(w, b, r.Span(), MaxLength)
+				continue
+			}
+			it.Accepted = true
+			q.counters.Published++
+		}
+	}
+}
+
+func deadline(now int64, ttl time.Duration) int64 {
+	if ttl == Forever {
+		return 0
+	}
+	return now + int64(ttl)
+}
+
+// over reports whether the queue would be past a limit with that many more
+// ready messages and bytes.
+func (q *Queue) over(n int, bytes int64) bool {
+	return int64(q.ready+n) > q.cfg.MaxLength || q.readyBytes+bytes > q.cfg.MaxBytes
+}
+
+// admits reports whether there is room for a message, once consumers have had
+// their chance at those that came before it.
+func (q *Queue) admits(w *Work, bodySize int) bool {
+	if !q.over(1, int64(bodySize)) {
+		return true
+	}
+	q.expire(w, w.now-1)
+	q.dispatch(w)
+	return !q.over(1, int64(bodySize))
+}
+
+// admitsAll reports whether there is room for all of t's messages, bar those
+// that waiting consumers would take at once.
+func (q *Queue) admitsAll(w *Work, batch *Batch, t *Target) bool {
+	if q.cfg.Overflow == DropHead || q.deleted {
+		return true
+	}
+	q.expire(w, w.now-1)
+	credit, n, bytes := q.credit(), 0, int64(0)
+	for _, run := range t.runs {
+		for i := run.from; i < run.to; i++ {
+			if credit > 0 {
+				credit--
+				continue
+			}
+			n, bytes = n+1, bytes+int64(len(batch.Items[i].Body))
+		}
+	}
+	return n == 0 || !q.over(n, bytes)
+}
+
+// trim drops messages from the head until the queue is within its limits.
+func (q *Queue) trim(w *Work) {
+	for q.cfg.Overflow == DropHead && q.ready > 0 && q.fuel > 0 && q.over(0, 0) {
+		b := q.front()
+		// Only a limit in bytes needs to see the message.
+		if !b.resident() && int64(q.ready) <= q.cfg.MaxLength {
+			return
+		}
+		q.kill(w, b, b.firstReady().Span(), MaxLength)
+		q.fuel--
+	}
+}

@@ -1,0 +1,200 @@
+package queue
+
+import (
+	"fmt"
+	"time"
+)
+
+const (
+	// readAhead is how many blocks past the head are kept in memory.
+	readAhead = 3
+	// retryDelay is the pause after the disk has refused a read or a write.
+	retryDelay = 250 * time.Millisecond
+)
+
+// allowance is the depth of ready messages that the queue keeps in memory even
+// when the node has room for more. Behind consumers that are only a little late
+// it is worth the memory to spare the disk; a real backlog is not.
+func (q *Queue) allowance() int64 {
+	if len(q.all) > 0 {
+		return q.store.allowance
+	}
+	return q.store.allowance / 8
+}
+
+// seal closes b, which is a tail, and sends it to disk if it is deep in a backlog.
+func (q *Queue) seal(b *block) {
+	b.sealed = true
+	if q.readyBytes+int64(q.ready)*overhead > q.allowance() && !q.imminent(b) {
+		q.offload(b)
+	}
+}
+
+// imminent reports whether b is among the next few blocks to be delivered.
+func (q *Queue) imminent(b *block) bool {
+	l := b.level
+	return b.ready > 0 && l.search(b.first)-l.search(l.cursor) <= readAhead
+}
+
+// movedOn is told that delivery has left one block, which may be nil, for the
+// first of ahead.
+func (q *Queue) movedOn(passed *block, ahead []*block) {
+	if passed != nil && q.resident > 2*q.store.allowance {
+		q.offload(passed) // all that it holds is unacked
+	}
+	if !q.store.pool.Tight() {
+		for _, b := range ahead[1:min(len(ahead), readAhead+1)] {
+			if b.ready > 0 {
+				q.fetch(b)
+			}
+		}
+	}
+}
+
+// offload frees b's memory: at once if a segment has its messages, and
+// otherwise once the pager has written them.
+func (q *Queue) offload(b *block) {
+	if !b.resident() || b.leaving {
+		return
+	}
+	b.sealed = true
+	if !b.dirty() {
+		q.evict(b)
+		return
+	}
+	b.leaving = true
+	q.store.pager.add(departure{q, b, b.size()})
+}
+
+// save writes b to a segment if it is dirty, or if its segment is sparse and
+// move is set. It may leave b resident.
+func (q *Queue) save(b *block, move bool) error {
+	s := q.store
+	s.saveMu.Lock()
+	defer s.saveMu.Unlock()
+	q.mu.Lock()
+	if !b.resident() || !b.dirty() && !(move && b.saved.File.Sparse()) {
+		q.mu.Unlock()
+		return nil
+	}
+	// A small tail stays open and is written again when it has grown. Otherwise
+	// a slowly growing queue would get a block for each checkpoint.
+	if int64(b.used) > s.blockSize/8 {
+		b.sealed = true
+	}
+	im, durable := b.image(), b.logged
+	q.mu.Unlock()
+
+	packed, n, tail := im.pack(s.pool, q.id)
+	extent, err := s.segments.Write(durable, packed.B[:n], tail)
+	packed.Release()
+	im.release()
+	if err != nil {
+		return fmt.Errorf("saving messages of %s: %w", q.owner, err)
+	}
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if b.live == 0 {
+		extent.Release()
+		return nil
+	}
+	q.thin(b, b.live)
+	b.saved.Release()
+	b.saved, b.saved.Extent = im.saved, extent
+	return nil
+}
+
+// fetch has a worker load b, if it is on disk, and then advance the queue.
+func (q *Queue) fetch(b *block) {
+	if b.resident() || b.loading {
+		return
+	}
+	b.loading = true
+	var job func(w *Work)
+	job = func(w *Work) {
+		if err := q.load(w, b); err != nil {
+			q.store.log.Error("cannot read messages back from disk; will try again", "error", err)
+			time.AfterFunc(retryDelay, func() { q.store.workers.run(job) })
+		}
+	}
+	q.store.workers.run(job)
+}
+
+// load makes b resident and advances the queue, under one hold of the lock so
+// that no shortage of memory can come between the two.
+func (q *Queue) load(w *Work, b *block) error {
+	q.mu.Lock()
+	from := b.saved
+	wanted := b.live > 0 && !b.resident()
+	if wanted {
+		from.Retain()
+		defer from.Release()
+	}
+	q.mu.Unlock()
+
+	var u unpacked
+	var copyName string
+	if wanted {
+		s := q.store
+		data := s.pool.Get(int(from.Size) + b.index(from.end)*slotSize)
+		err := s.segments.Read(from.Extent, data.B)
+		if err == nil {
+			if u = unpack(data, q.id, b.first, from); u.soundRows < from.rows {
+				copyName, err = s.segments.SetAside(from.Extent, data.B[:from.Size])
+			}
+		}
+		if err != nil {
+			data.Release()
+			return fmt.Errorf("loading messages of %s from %s: %w", q.owner, from.File.Name(), err)
+		}
+	}
+
+	w.lock(q)
+	b.loading = false
+	damaged := 0
+	if wanted && b.live > 0 && !b.resident() {
+		damaged = q.install(w, b, u)
+	} else {
+		u.release()
+	}
+	if q.store.running() {
+		q.advance(w)
+	}
+	w.unlock()
+	if damaged > 0 {
+		q.store.damaged.Add(uint64(damaged))
+		q.store.log.Error("damaged messages were found on disk and will not be delivered",
+			"queue", q.owner.String(), "messages", damaged, "file", from.File.Name(), "offset", from.Offset, "copy", copyName)
+	}
+	return nil
+}
+
+// install gives b its bytes back, and makes its counts exact again. It removes
+// the messages that failed their checksums, and returns how many there were.
+func (q *Queue) install(w *Work, b *block, u unpacked) (damaged int) {
+	for s := range spansOf(b.first, b.end) {
+		if bad := b.liveIn(s).only(^u.sound[b.spanIndex(s)]); bad.Mask != 0 && b.live > 0 {
+			damaged += bad.Len()
+			q.settle(w, b, bad)
+		}
+	}
+	if b.live == 0 {
+		u.release()
+		return damaged
+	}
+	b.contents, b.unordered = u.contents, u.unordered
+	q.resident += b.size()
+	if b.stale {
+		var live, ready, transient int64
+		for s := range spansOf(b.first, b.end) {
+			s = b.liveIn(s)
+			live, ready = live+b.weigh(s), ready+b.weigh(b.readyIn(s))
+			transient += b.weigh(s.only(b.marksOf(s).transient))
+		}
+		q.addLive(b, 0, live-b.bytes)
+		q.addReady(b, 0, ready-b.readyBytes)
+		b.transientBytes, b.stale = transient, false
+	}
+	return damaged
+}

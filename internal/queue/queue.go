@@ -1,0 +1,213 @@
+package queue
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/leveret-mq/leveret/internal/store/journal"
+)
+
+// Why a queue refuses an operation.
+var (
+	ErrDeleted   = errors.New("queue has been deleted")
+	ErrInUse     = errors.New("in use")
+	ErrNotEmpty  = errors.New("not empty")
+	ErrExclusive = errors.New("in exclusive use")
+)
+
+// Owner is whatever declared a queue. Its String names the queue in logs.
+type Owner interface{ String() string }
+
+// Queue is the messages and consumers of one queue.
+type Queue struct {
+	id      ID
+	store   *Store
+	owner   Owner
+	durable bool
+
+	mu  sync.Mutex
+	cfg Config
+
+	levels            []*level // by priority; nil until used
+	ready, unacked    int
+	bytes, readyBytes int64
+	resident          int64 // bytes of the buffers that its blocks hold
+	expiring          blockHeap
+	dying             []death
+	reaping           int // how many of dying someone is moving right now
+	consumers
+
+	// opened is set once a message may have been delivered. The journal says so
+	// from openedAt on, and after a crash every message counts as redelivered.
+	opened   bool
+	openedAt journal.Position
+
+	deleted   bool
+	scheduled bool  // a worker is going to advance it
+	fuel      int   // work left in this hold of the lock
+	lastUsed  int64 // for Expires
+	wakeAt    int64 // when the timer will advance it, or never
+	timer     timerEntry
+	counters  Counters
+}
+
+// Counters only grow. They count messages since the node started.
+type Counters struct {
+	Published, Refused                 uint64
+	DeliveredAck, DeliveredNoAck       uint64
+	GotAck, GotNoAck, GotEmpty         uint64
+	Redelivered, Acked, Requeued, Died uint64
+}
+
+// Stats is a queue's state at one moment.
+type Stats struct {
+	Ready, Unacked, Consumers int
+	// Bytes and ReadyBytes count bodies. Resident is the memory held.
+	Bytes, ReadyBytes, Resident int64
+	Counters
+}
+
+// ID returns the queue's id.
+func (q *Queue) ID() ID { return q.id }
+
+// Owner returns what the queue was created with.
+func (q *Queue) Owner() Owner { return q.owner }
+
+// Stats returns the queue's counts.
+func (q *Queue) Stats() Stats {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.stats()
+}
+
+func (q *Queue) stats() Stats {
+	return Stats{
+		Ready: q.ready, Unacked: q.unacked, Consumers: len(q.all),
+		Bytes: q.bytes, ReadyBytes: q.readyBytes, Resident: q.resident, Counters: q.counters,
+	}
+}
+
+// Touch counts as a use of the queue, and returns its counts.
+func (q *Queue) Touch(w *Work) Stats {
+	w.lock(q)
+	defer w.unlock()
+	q.lastUsed = w.now
+	q.advance(w)
+	return q.stats()
+}
+
+// Configure changes the queue's rules. Messages keep the deadlines and the
+// levels that they have.
+func (q *Queue) Configure(w *Work, cfg Config) {
+	w.lock(q)
+	defer w.unlock()
+	if cfg.Expires != q.cfg.Expires {
+		q.lastUsed = w.now
+	}
+	q.cfg = cfg
+	q.advance(w)
+}
+
+// Purge removes the ready messages. It returns how many there were, and the
+// position at which that is durable.
+func (q *Queue) Purge(w *Work) (int, journal.Position) {
+	w.lock(q)
+	n := q.ready
+	for _, b := range q.blocks() {
+		if b.ready == b.live {
+			w.logDrop(q, b)
+			q.drop(b)
+			continue
+		}
+		for s := range spansOf(b.first, b.end) {
+			if s = b.readyIn(s); s.Mask != 0 {
+				q.settle(w, b, s)
+			}
+		}
+	}
+	return n, w.unlock()
+}
+
+// Condition is what must hold for Delete to go ahead.
+type Condition uint8
+
+// The conditions may be combined.
+const (
+	IfUnused Condition = 1 << iota
+	IfEmpty
+	// IfExpired asks that the queue has gone unused for its Expires.
+	IfExpired
+)
+
+// Delete drops the queue's messages, cancels its consumers, and returns how
+// many messages were ready. The caller records the deletion.
+func (q *Queue) Delete(w *Work, cond Condition) (int, error) {
+	w.lock(q)
+	defer w.unlock()
+	switch {
+	case q.deleted:
+		return 0, nil
+	case cond&IfUnused != 0 && len(q.all) > 0, cond&IfExpired != 0 && q.unusedAt() > w.now:
+		return 0, ErrInUse
+	case cond&IfEmpty != 0 && q.ready > 0:
+		return 0, ErrNotEmpty
+	}
+	n := q.ready
+	for _, b := range q.blocks() {
+		q.drop(b)
+	}
+	for c := range q.all {
+		c.cancelled = true
+		c.Sink.Cancelled(w)
+	}
+	q.consumers, q.dying, q.unacked, q.deleted = consumers{}, nil, 0, true
+	q.store.forget(q)
+	return n, nil
+}
+
+// unusedAt is when the queue expires, unless it is used first.
+func (q *Queue) unusedAt() int64 {
+	if q.cfg.Expires == Forever || len(q.all) > 0 {
+		return never
+	}
+	return q.lastUsed + int64(q.cfg.Expires)
+}
+
+// advance does what the queue's state now calls for. A message whose deadline
+// is this very moment is offered to consumers first, which is what gives a TTL
+// of 0 its meaning; so is one that would overflow.
+func (q *Queue) advance(w *Work) {
+	if q.deleted {
+		return
+	}
+	q.expire(w, w.now-1)
+	q.dispatch(w)
+	next := q.expire(w, w.now)
+	q.trim(w)
+	if q.fuel <= 0 {
+		q.schedule()
+	} else if next = min(next, q.unusedAt()); next < q.wakeAt {
+		q.wakeAt = next
+		q.store.timers.set(q, next)
+	}
+}
+
+// schedule has a worker advance the queue soon.
+func (q *Queue) schedule() {
+	if !q.scheduled {
+		q.scheduled = true
+		q.store.workers.run(q.wake)
+	}
+}
+
+// wake is the queue's turn on a worker.
+func (q *Queue) wake(w *Work) {
+	w.lock(q)
+	q.scheduled, q.wakeAt = false, never
+	q.advance(w)
+	unused := !q.deleted && q.unusedAt() <= w.now
+	w.unlock()
+	if unused {
+		q.store.hooks.Unused(w, q)
+	}
+}

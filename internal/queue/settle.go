@@ -1,0 +1,60 @@
+package queue
+
+// judge carries out a verdict on taken messages.
+func (q *Queue) judge(w *Work, s settlement) {
+	for b, part := range q.split(s.Span) {
+		switch s.verdict {
+		case Ack, reaped:
+			q.settle(w, b, part)
+		case Requeue:
+			q.requeue(w, b, part)
+		case Reject:
+			q.kill(w, b, part, Rejected)
+		}
+	}
+	n := s.Len()
+	switch s.verdict {
+	case reaped:
+		q.reaping--
+		q.dying = q.dying[1:]
+		return
+	case Ack:
+		q.counters.Acked += uint64(n)
+	case Requeue:
+		q.counters.Requeued += uint64(n)
+	case Reject:
+	}
+	q.unacked -= n
+	if c := s.by; c != nil {
+		if c.unacked -= n; c.unacked == 0 && c == q.active && q.successor != nil {
+			q.elect()
+		}
+	}
+}
+
+// settle removes live messages for good, and records it.
+func (q *Queue) settle(w *Work, b *block, s Span) {
+	w.logSpan(opRemove, q, b.loggedIn(s), 0)
+	q.remove(b, s)
+}
+
+// requeue puts unacked messages back in their places, bar those that have now
+// been returned too often.
+func (q *Queue) requeue(w *Work, b *block, s Span) {
+	spent := s.only(0)
+	if q.cfg.countsReturns() {
+		b.countReturn(s)
+		w.logReturns(q, b, b.loggedIn(s))
+		for r := range s.refs() {
+			if b.returns(r) > q.cfg.DeliveryLimit {
+				spent.Mask |= r.Span().Mask
+			}
+		}
+	}
+	if back := s.only(^spent.Mask); back.Mask != 0 {
+		q.restore(b, back)
+	}
+	if spent.Mask != 0 {
+		q.kill(w, b, spent, DeliveryLimit)
+	}
+}

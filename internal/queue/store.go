@@ -1,0 +1,167 @@
+package queue
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/buffer"
+	"github.com/leveret-mq/leveret/internal/store/journal"
+	"github.com/leveret-mq/leveret/internal/store/segment"
+)
+
+const (
+	defaultBlockSize = 256 << 10
+	defaultAllowance = 48 << 20
+	// recountAllowance bounds what start-up reads of the backlog.
+	recountAllowance = 64 << 20
+)
+
+// Hooks are what queues ask of the broker. They are called with no lock held.
+type Hooks interface {
+	// DeadLetter adds to b wherever each letter goes, and commits it with w.
+	// The batch already removes the letters from q.
+	DeadLetter(w *Work, q *Queue, letters []Letter, b *Batch)
+	// Unused says that q has gone unused for its Expires.
+	Unused(w *Work, q *Queue)
+}
+
+// Options configure a Store.
+type Options struct {
+	Pool     *buffer.Pool
+	Segments *segment.Set
+	Hooks    Hooks
+	Logger   *slog.Logger
+	// BlockSize is the size that blocks grow to. Tests lower it.
+	BlockSize int64
+}
+
+// Store is what a node's queues share: the journal, the segments, the memory
+// budget, the clock and the workers. It is brought up in steps: NewStore, Create
+// and Restore from the manifest, Replay of the journal, and Start.
+type Store struct {
+	pool      *buffer.Pool
+	segments  *segment.Set
+	hooks     Hooks
+	log       *slog.Logger
+	blockSize int64
+	allowance int64
+	epoch     time.Time
+
+	journal  atomic.Pointer[journal.Journal] // nil during recovery
+	replayed []numbered
+	nobody   Queue // stands in for queues that recovery hears of but that are gone
+
+	pager   pager
+	timers  timers
+	workers workers
+	saveMu  sync.Mutex // one block is saved at a time; taken before a queue's lock
+	count   atomic.Int64
+	damaged atomic.Uint64
+
+	mu     sync.Mutex
+	queues map[ID]*Queue
+}
+
+// NewStore returns a store without queues, which the caller must Close.
+func NewStore(o Options) *Store {
+	s := &Store{
+		pool: o.Pool, segments: o.Segments, hooks: o.Hooks, log: o.Logger,
+		blockSize: cmp.Or(o.BlockSize, defaultBlockSize),
+		allowance: min(defaultAllowance, o.Pool.Budget()/2),
+		epoch:     time.Now(),
+		queues:    map[ID]*Queue{},
+	}
+	s.nobody.deleted = true
+	s.timers.store, s.workers.store = s, s
+	s.pager.start(s)
+	return s
+}
+
+// Now is the node's time in Unix nanoseconds: the wall clock at start, plus the
+// time that has passed. Setting the clock does not move it.
+func (s *Store) Now() int64 { return s.epoch.UnixNano() + int64(time.Since(s.epoch)) }
+
+// Create adds an empty queue.
+func (s *Store) Create(id ID, owner Owner, durable bool, cfg Config) *Queue {
+	q := &Queue{id: id, store: s, owner: owner, durable: durable, cfg: cfg, lastUsed: s.Now(), wakeAt: never}
+	s.mu.Lock()
+	s.queues[id] = q
+	s.mu.Unlock()
+	s.count.Add(1)
+	if cfg.Expires != Forever && s.running() {
+		s.timers.set(q, q.unusedAt())
+	}
+	return q
+}
+
+func (s *Store) forget(q *Queue) {
+	s.timers.set(q, never)
+	s.mu.Lock()
+	delete(s.queues, q.id)
+	s.mu.Unlock()
+	s.count.Add(-1)
+}
+
+func (s *Store) lookup(id ID) *Queue {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return cmp.Or(s.queues[id], &s.nobody)
+}
+
+func (s *Store) all() []*Queue {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.AppendSeq(make([]*Queue, 0, len(s.queues)), maps.Values(s.queues))
+}
+
+// Start ends recovery. From here on, changes go to j, and what came due while
+// the node was down expires.
+func (s *Store) Start(j *journal.Journal) error {
+	s.replayed = nil
+	w := s.Work()
+	defer w.Finish()
+	queues, allowed := s.all(), int64(recountAllowance)
+	for _, q := range queues {
+		if err := q.recovered(w, &allowed); err != nil {
+			return err
+		}
+	}
+	s.journal.Store(j)
+	for _, q := range queues {
+		q.Touch(w)
+	}
+	return nil
+}
+
+func (s *Store) running() bool { return s.journal.Load() != nil }
+
+func (s *Store) journalEnd() journal.Position {
+	if j := s.journal.Load(); j != nil {
+		return j.End()
+	}
+	return 0
+}
+
+// Behind reports that messages come in faster than they can be moved to disk.
+func (s *Store) Behind() bool { return s.pager.behind() }
+
+// Stuck reports that the disk refuses messages that must leave memory.
+func (s *Store) Stuck() bool { return s.pager.failing.Load() }
+
+// Relieved returns a channel that is closed when memory may have been freed.
+func (s *Store) Relieved() <-chan struct{} { return s.pager.progressed() }
+
+// Damaged is the number of messages that have failed their checksums.
+func (s *Store) Damaged() uint64 { return s.damaged.Load() }
+
+// Close stops the store's goroutines. A last Checkpoint may follow.
+func (s *Store) Close() {
+	s.timers.close()
+	s.workers.close()
+	s.pager.close()
+}

@@ -1,0 +1,82 @@
+// Package manifest reads and replaces the file from which recovery starts.
+//
+//	"leveret\n" | format version u32 | journal position u64 | topology | queues | CRC-32C u32
+//
+// Integers are little-endian, the two sections are length-prefixed, and the
+// checksum covers all that precedes it. The first twelve bytes keep their
+// meaning in every version, and the version speaks for the whole directory.
+package manifest
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/leveret-mq/leveret/internal/store/codec"
+	"github.com/leveret-mq/leveret/internal/store/journal"
+	"github.com/leveret-mq/leveret/internal/store/vfs"
+)
+
+const (
+	// Name is the manifest's name in the data directory.
+	Name = "manifest"
+	// Version is the format of the data directory that this build writes.
+	Version = 1
+
+	magic = "leveret\n"
+)
+
+// ErrDamaged means that the manifest fails its checksum.
+var ErrDamaged = errors.New(Name + " is damaged: its checksum does not match")
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Manifest is a checkpoint: with the journal from From on, it gives the node's
+// whole durable state.
+type Manifest struct {
+	From     journal.Position
+	Topology []byte
+	Queues   []byte
+}
+
+// Size is about the length of the file.
+func (m Manifest) Size() int64 { return int64(len(m.Topology) + len(m.Queues)) }
+
+// Write replaces the manifest atomically and durably.
+func Write(fs vfs.FS, m Manifest) error {
+	w := append(make(codec.Writer, 0, m.Size()+64), magic...)
+	w = binary.LittleEndian.AppendUint32(w, Version)
+	w.Word(uint64(m.From))
+	w.Bytes(m.Topology)
+	w.Bytes(m.Queues)
+	w = binary.LittleEndian.AppendUint32(w, crc32.Checksum(w, castagnoli))
+	return vfs.WriteAtomic(fs, Name, w)
+}
+
+// Read returns the manifest, or fs.ErrNotExist if there is none.
+func Read(fs vfs.FS) (Manifest, error) {
+	data, err := vfs.ReadFile(fs, Name)
+	if err != nil {
+		return Manifest{}, err
+	}
+	return parse(data)
+}
+
+func parse(data []byte) (Manifest, error) {
+	const head = len(magic) + 4
+	if len(data) < head+4 || !bytes.HasPrefix(data, []byte(magic)) {
+		return Manifest{}, fmt.Errorf("%s is damaged, or was not written by Leveret", Name)
+	}
+	if v := binary.LittleEndian.Uint32(data[len(magic):]); v > Version {
+		return Manifest{}, fmt.Errorf("its format version %d is newer than this build's %d: run a newer Leveret", v, Version)
+	}
+	end := len(data) - 4
+	if crc32.Checksum(data[:end], castagnoli) != binary.LittleEndian.Uint32(data[end:]) {
+		return Manifest{}, ErrDamaged
+	}
+	r := codec.Reader{Rest: data[head:end]}
+	m := Manifest{From: journal.Position(r.Word()), Topology: r.Bytes(), Queues: r.Bytes()}
+	return m, r.Err
+}

@@ -1,0 +1,280 @@
+// Package segment keeps the files that hold backlogs: messages that outlived
+// their journal file or did not fit in memory.
+//
+// A segment is a run of extents, each written once and known only by where it
+// lies. All queues share the segments, so a checkpoint costs one sync however
+// many queues it saves, and ten thousand nearly empty queues cost one file. A
+// file goes when nothing refers to it. One that is mostly garbage is called
+// sparse, and its remaining extents are written again elsewhere.
+package segment
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/leveret-mq/leveret/internal/store/vfs"
+)
+
+const (
+	// Dir holds the segments, inside the data directory.
+	Dir = "segments"
+	// DamagedDir holds copies of the extents that failed their checksums.
+	DamagedDir = "damaged"
+
+	suffix = ".seg"
+	// After a sync, writing resumes on a new sector, so that a torn write
+	// cannot reach what was synced.
+	sectorSize = 4096
+)
+
+// ErrSync wraps a failed sync. The kernel may have dropped the pages, so it
+// must not be tried again.
+var ErrSync = errors.New("syncing a segment failed")
+
+// Extent is a run of bytes in a segment. Each copy that is kept holds a
+// reference to the file, and must be released.
+type Extent struct {
+	File         *File
+	Offset, Size int64
+}
+
+// Retain adds a reference to e's file and returns e.
+func (e Extent) Retain() Extent {
+	e.File.refs.Add(1)
+	return e
+}
+
+// Release drops a reference. It does no I/O, and the zero Extent is allowed.
+func (e Extent) Release() {
+	if e.File != nil {
+		e.File.refs.Add(-1)
+	}
+}
+
+// File is one segment.
+type File struct {
+	Number uint64
+	refs   atomic.Int64
+	sparse atomic.Bool
+
+	// Guarded by Set.mu.
+	size     int64
+	lastLive int64    // at the previous survey, or -1
+	listed   bool     // the manifest on disk names it
+	handle   vfs.File // while it is being filled or awaits a sync
+}
+
+// Name is the file's path in the data directory.
+func (f *File) Name() string { return fmt.Sprintf("%s/%012d%s", Dir, f.Number, suffix) }
+
+// Sparse reports that f's extents should move, so that it can go.
+func (f *File) Sparse() bool { return f.sparse.Load() }
+
+// Set is a node's segments.
+type Set struct {
+	fs       vfs.FS
+	fileSize int64
+	written  atomic.Int64
+	thinned  atomic.Int64 // bytes that became garbage since the last survey began
+	syncMu   sync.Mutex // keeps Collect from closing what Sync is syncing
+
+	mu       sync.Mutex // held across writes; never taken under a queue's lock
+	files    map[uint64]*File
+	next     uint64
+	durable  *File // being filled, and synced by checkpoints
+	scratch  *File // being filled with transient messages, and never synced
+	unsynced map[*File]struct{}
+	created  bool // the directory needs a sync
+}
+
+// Open finds the segments in fs. Those that no Extent call claims are left
+// over from a crash, and the first Collect removes them.
+func Open(fs vfs.FS, fileSize int64) (*Set, error) {
+	if err := fs.MkdirAll(Dir); err != nil {
+		return nil, err
+	}
+	names, err := fs.List(Dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Set{fs: fs, fileSize: fileSize, files: map[uint64]*File{}, unsynced: map[*File]struct{}{}}
+	for _, name := range names {
+		digits, ok := strings.CutSuffix(name, suffix)
+		number, err := strconv.ParseUint(digits, 10, 64)
+		if !ok || err != nil {
+			continue
+		}
+		f := s.file(number)
+		h, err := fs.Open(f.Name())
+		if err != nil {
+			return nil, err
+		}
+		f.size, err = h.Size()
+		if err = errors.Join(err, h.Close()); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (s *Set) file(number uint64) *File {
+	f := s.files[number]
+	if f == nil {
+		f = &File{Number: number, lastLive: -1}
+		s.files[number] = f
+		s.next = max(s.next, number+1)
+	}
+	return f
+}
+
+// Extent returns an extent that the manifest names. A missing file shows when
+// the extent is read.
+func (s *Set) Extent(number uint64, offset, size int64) Extent {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f := s.file(number)
+	f.listed = true
+	return Extent{f, offset, size}.Retain()
+}
+
+// Write stores the parts as one extent. A durable one is safe after the next Sync.
+func (s *Set) Write(durable bool, parts ...[]byte) (Extent, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	filling := &s.scratch
+	if durable {
+		filling = &s.durable
+	}
+	if f := *filling; f != nil && f.size >= s.fileSize {
+		s.retire(f)
+	}
+	if *filling == nil {
+		f := s.file(s.next)
+		h, err := s.fs.Create(f.Name())
+		if err != nil {
+			delete(s.files, f.Number)
+			return Extent{}, err
+		}
+		f.handle, *filling = h, f
+		s.created = s.created || durable
+	}
+	f := *filling
+	e := Extent{File: f, Offset: f.size}
+	for _, part := range parts {
+		if len(part) == 0 {
+			continue
+		}
+		if _, err := f.handle.WriteAt(part, e.Offset+e.Size); err != nil {
+			return Extent{}, fmt.Errorf("writing %s: %w", f.Name(), err)
+		}
+		e.Size += int64(len(part))
+	}
+	f.size += e.Size
+	if durable {
+		s.unsynced[f] = struct{}{}
+		s.written.Add(e.Size)
+	}
+	return e.Retain(), nil
+}
+
+// retire stops filling f, and closes it unless it awaits a sync.
+func (s *Set) retire(f *File) {
+	if s.durable == f {
+		s.durable = nil
+	} else if s.scratch == f {
+		s.scratch = nil
+	}
+	if _, waits := s.unsynced[f]; !waits && f.handle != nil {
+		_ = f.handle.Close() // synced already, or never needed again after a crash
+		f.handle = nil
+	}
+}
+
+// Written is the number of durable bytes written since Open.
+func (s *Set) Written() int64 { return s.written.Load() }
+
+// Read fills dst with the extent. What a missing or short file does not hold
+// is zeroed, for the caller's checksums to find. The file is opened for each
+// read, which is little beside the read and bounds the open files.
+func (s *Set) Read(e Extent, dst []byte) error {
+	n := 0
+	h, err := s.fs.Open(e.File.Name())
+	if err == nil {
+		n, err = h.ReadAt(dst[:e.Size], e.Offset)
+		_ = h.Close() // nothing was written through it
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
+		clear(dst[n:e.Size])
+		return nil
+	}
+	return err
+}
+
+// SetAside keeps a copy of a damaged extent, and returns the copy's name.
+func (s *Set) SetAside(e Extent, data []byte) (string, error) {
+	name := fmt.Sprintf("%s/%s-%d", DamagedDir, path.Base(e.File.Name()), e.Offset)
+	if err := s.fs.MkdirAll(DamagedDir); err != nil {
+		return "", err
+	}
+	return name, vfs.WriteAtomic(s.fs, name, data)
+}
+
+// Sync makes every durable extent written so far safe. Writes go on meanwhile.
+func (s *Set) Sync() error {
+	s.syncMu.Lock()
+	defer s.syncMu.Unlock()
+	type job struct {
+		file   *File
+		handle vfs.File
+		size   int64
+	}
+	var jobs []job
+	s.mu.Lock()
+	for f := range s.unsynced {
+		f.size = (f.size + sectorSize - 1) &^ (sectorSize - 1)
+		jobs = append(jobs, job{f, f.handle, f.size})
+	}
+	created := s.created
+	s.created = false
+	s.mu.Unlock()
+
+	for _, j := range jobs {
+		if err := j.handle.Sync(); err != nil {
+			return fmt.Errorf("%w: %s: %w", ErrSync, j.file.Name(), err)
+		}
+		s.mu.Lock()
+		if j.file.size == j.size {
+			delete(s.unsynced, j.file)
+			if j.file != s.durable {
+				s.retire(j.file)
+			}
+		}
+		s.mu.Unlock()
+	}
+	if created {
+		if err := s.fs.SyncDir(Dir); err != nil {
+			s.mu.Lock()
+			s.created = true
+			s.mu.Unlock()
+			return fmt.Errorf("syncing %s: %w", Dir, err)
+		}
+	}
+	return nil
+}
+
+// Close closes the files that are still open, without syncing them.
+func (s *Set) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.unsynced)
+	for _, f := range s.files {
+		s.retire(f)
+	}
+}

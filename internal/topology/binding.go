@@ -1,0 +1,176 @@
+package topology
+
+import (
+	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/route"
+	"github.com/leveret-mq/leveret/internal/store/journal"
+	"github.com/leveret-mq/leveret/internal/wire"
+)
+
+// BindingSpec names a binding.
+type BindingSpec struct {
+	Source, Destination string
+	ToExchange          bool // the destination is an exchange, not a queue
+	Key                 string
+	Arguments           wire.Table
+}
+
+// Binding leads from an exchange to either a queue or an exchange. It never changes.
+type Binding struct {
+	Source *Exchange
+	bindingKey
+}
+
+// bindingKey tells apart the bindings of one source.
+type bindingKey struct {
+	Queue     *Queue
+	Exchange  *Exchange
+	Key       string
+	arguments string // sorted
+}
+
+// Arguments returns the binding's arguments, sorted by name.
+func (b *Binding) Arguments() wire.Table { return wire.Table(b.arguments) }
+
+// recorded reports that a restart may keep the binding.
+func (b *Binding) recorded() bool { return b.Queue == nil || b.Queue.Persists() }
+
+// durable reports that a restart will keep the binding.
+func (b *Binding) durable() bool {
+	if b.Queue != nil {
+		return b.Queue.Persists()
+	}
+	return b.Source.Durable || b.Exchange.Durable
+}
+
+func (b *Binding) command(op op) command {
+	c := command{op: op, vhost: b.Source.VHost.Name, source: b.Source.Name, key: b.Key, arguments: b.Arguments()}
+	if b.Queue != nil {
+		c.name = b.Queue.Name
+	} else {
+		c.name, c.flags = b.Exchange.Name, flagToExchange
+	}
+	return c
+}
+
+// resolve returns the binding that spec names, whether or not it exists.
+func (v *VHost) resolve(spec BindingSpec) (*Binding, error) {
+	b := &Binding{Source: v.Exchange(spec.Source), bindingKey: bindingKey{Key: spec.Key, arguments: string(spec.Arguments.Sorted())}}
+	if b.Source == nil {
+		return nil, v.NotFound("exchange", spec.Source)
+	}
+	if spec.ToExchange {
+		if b.Exchange = v.Exchange(spec.Destination); b.Exchange == nil {
+			return nil, v.NotFound("exchange", spec.Destination)
+		}
+	} else if b.Queue = v.Queue(spec.Destination); b.Queue == nil {
+		return nil, v.NotFound("queue", spec.Destination)
+	}
+	return b, nil
+}
+
+func (s *BindingSpec) check(v *VHost, by *Owner) error {
+	if s.Source == "" || s.ToExchange && s.Destination == "" {
+		return ErrDefaultExchange
+	}
+	if q := v.Queue(s.Destination); q != nil && !s.ToExchange {
+		return q.CheckOwner(by)
+	}
+	return nil
+}
+
+// Bind adds a binding, unless it exists.
+func (t *Topology) Bind(v *VHost, spec BindingSpec, by *Owner) (journal.Position, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := spec.check(v, by); err != nil {
+		return 0, err
+	}
+	b, err := v.resolve(spec)
+	if err != nil {
+		return 0, err
+	}
+	if err := route.CheckBinding(b.Source.Type, spec.Arguments); err != nil {
+		return 0, err
+	}
+	if b.Source.outgoing[b.bindingKey] == nil {
+		t.commit(nil, b.command(opBind), b.recorded())
+	}
+	return t.settled(b.durable()), nil
+}
+
+// Unbind removes a binding. It is no error if it, or either of its ends, is missing.
+func (t *Topology) Unbind(w *queue.Work, v *VHost, spec BindingSpec, by *Owner) (journal.Position, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := spec.check(v, by); err != nil {
+		return 0, err
+	}
+	b, _ := v.resolve(spec)
+	if b == nil || b.Source.outgoing[b.bindingKey] == nil {
+		return t.last, nil
+	}
+	t.commit(w, b.command(opUnbind), b.recorded())
+	return t.settled(t.dropUnbound(w, []*Exchange{b.Source}) || b.durable()), nil
+}
+
+func (v *VHost) applyBinding(c *command) error {
+	b, err := v.resolve(BindingSpec{c.source, c.name, c.has(flagToExchange), c.key, c.arguments})
+	if err != nil {
+		return err
+	}
+	switch existing := b.Source.outgoing[b.bindingKey]; {
+	case c.op == opBind && existing == nil:
+		b.attach()
+	case c.op == opUnbind && existing != nil:
+		existing.detach()
+	}
+	return nil
+}
+
+// bindingSet is the bindings to one destination.
+type bindingSet map[*Binding]struct{}
+
+func (s bindingSet) sources() []*Exchange {
+	var sources []*Exchange
+	for b := range s {
+		sources = append(sources, b.Source)
+	}
+	return sources
+}
+
+func (s bindingSet) detach() {
+	for b := range s {
+		b.detach()
+	}
+}
+
+func (b *Binding) siblings() *bindingSet {
+	if b.Queue != nil {
+		return &b.Queue.incoming
+	}
+	return &b.Exchange.incoming
+}
+
+func (b *Binding) attach() {
+	x, set := b.Source, b.siblings()
+	if x.outgoing == nil {
+		x.outgoing = map[bindingKey]*Binding{}
+	}
+	if *set == nil {
+		*set = bindingSet{}
+	}
+	x.outgoing[b.bindingKey], (*set)[b] = b, struct{}{}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.matcher.Bind(b.Key, b.Arguments(), b)
+}
+
+func (b *Binding) detach() {
+	x := b.Source
+	delete(x.outgoing, b.bindingKey)
+	delete(*b.siblings(), b)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.matcher.Unbind(b.Key, b.Arguments(), b)
+}

@@ -1,0 +1,181 @@
+package topology
+
+import (
+	"cmp"
+	"strings"
+	"sync"
+
+	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/route"
+	"github.com/leveret-mq/leveret/internal/store/journal"
+	"github.com/leveret-mq/leveret/internal/wire"
+)
+
+const argAlternate = "alternate-exchange"
+
+// ExchangeSpec is an exchange as it was declared.
+type ExchangeSpec struct {
+	Name, Type                    string
+	Durable, AutoDelete, Internal bool
+	Arguments                     wire.Table
+}
+
+// Exchange is a declared exchange.
+type Exchange struct {
+	ExchangeSpec
+	VHost     *VHost
+	alternate *string
+
+	mu      sync.RWMutex
+	matcher route.Matcher[*Binding]
+
+	// Guarded by the topology's lock.
+	outgoing map[bindingKey]*Binding
+	incoming bindingSet
+}
+
+func (x *Exchange) String() string { return x.VHost.Describe("exchange", x.Name) }
+
+// Alternate returns the name of the exchange that takes what x cannot route.
+func (x *Exchange) Alternate() (string, bool) {
+	if x.alternate == nil {
+		return "", false
+	}
+	return *x.alternate, true
+}
+
+// Match appends the bindings that a message matches. The default exchange has none.
+func (x *Exchange) Match(key []byte, headers wire.Table, out []*Binding) []*Binding {
+	x.mu.RLock()
+	out = x.matcher.Match(key, headers, out)
+	x.mu.RUnlock()
+	return out
+}
+
+func reserved(name string) bool { return strings.HasPrefix(name, "amq.") }
+
+func reservedName(kind, name string) error {
+	return wire.Errorf(wire.AccessRefused, "%s name '%s' contains reserved prefix 'amq.*'", kind, name)
+}
+
+// ErrDefaultExchange refuses whatever would declare, delete or bind the default exchange.
+var ErrDefaultExchange = wire.Errorf(wire.AccessRefused, "operation not permitted on the default exchange")
+
+func (s *ExchangeSpec) command(v *VHost) command {
+	return command{
+		op: opAddExchange, vhost: v.Name, name: s.Name, kind: s.Type, arguments: s.Arguments,
+		flags: flagDurable.when(s.Durable) | flagAutoDelete.when(s.AutoDelete) | flagInternal.when(s.Internal),
+	}
+}
+
+func (s *ExchangeSpec) check(v *VHost) error {
+	if _, ok := route.New[*Binding](s.Type); !ok {
+		return wire.Errorf(wire.PreconditionFailed, "unknown exchange type '%s'", s.Type)
+	}
+	if f, ok := s.Arguments.Get(argAlternate); ok {
+		if _, err := asName(f); err != nil {
+			return invalidArgument(argAlternate, v.Describe("exchange", s.Name), err)
+		}
+	}
+	return nil
+}
+
+// DeclareExchange creates an exchange, or checks that the one of that name is equivalent.
+func (t *Topology) DeclareExchange(v *VHost, spec ExchangeSpec) (journal.Position, error) {
+	if spec.Name == "" {
+		return 0, ErrDefaultExchange
+	}
+	if err := spec.check(v); err != nil {
+		return 0, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if x := v.Exchange(spec.Name); x != nil {
+		return t.settled(x.Durable), cmp.Or(
+			sameValue(x, "type", spec.Type, x.Type),
+			sameValue(x, "durable", spec.Durable, x.Durable),
+			sameValue(x, "auto_delete", spec.AutoDelete, x.AutoDelete),
+			sameValue(x, "internal", spec.Internal, x.Internal),
+			sameArgument(x, argAlternate, spec.Arguments, x.Arguments))
+	}
+	if reserved(spec.Name) {
+		return 0, reservedName("exchange", spec.Name)
+	}
+	// Even a non-durable exchange is recorded: see survivors.
+	t.commit(nil, spec.command(v), true)
+	return t.settled(spec.Durable), nil
+}
+
+// DeleteExchange removes an exchange and its bindings. A missing one is no error.
+func (t *Topology) DeleteExchange(w *queue.Work, v *VHost, name string, ifUnused bool) (journal.Position, error) {
+	if name == "" {
+		return 0, ErrDefaultExchange
+	}
+	if reserved(name) {
+		return 0, wire.Errorf(wire.AccessRefused, "deletion of system %s not allowed", v.Describe("exchange", name))
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if x := v.Exchange(name); x != nil {
+		if ifUnused && len(x.outgoing) > 0 {
+			return 0, wire.Errorf(wire.PreconditionFailed, "%s in use", x)
+		}
+		t.dropUnbound(w, t.removeExchange(w, x))
+	}
+	return t.last, nil
+}
+
+// removeExchange returns the exchanges that have lost a binding by it.
+func (t *Topology) removeExchange(w *queue.Work, x *Exchange) []*Exchange {
+	sources := x.incoming.sources()
+	t.commit(w, command{op: opRemoveExchange, vhost: x.VHost.Name, name: x.Name}, true)
+	return sources
+}
+
+// dropUnbound removes those of the exchanges, which have each just lost a
+// binding, that are auto-delete and have none left. It reports whether a
+// durable one went.
+func (t *Topology) dropUnbound(w *queue.Work, exchanges []*Exchange) (durable bool) {
+	for i := 0; i < len(exchanges); i++ {
+		if x := exchanges[i]; x.AutoDelete && len(x.outgoing) == 0 && x.VHost.Exchange(x.Name) == x {
+			exchanges = append(exchanges, t.removeExchange(w, x)...)
+			durable = durable || x.Durable
+		}
+	}
+	return durable
+}
+
+func (v *VHost) applyAddExchange(c *command) error {
+	spec := ExchangeSpec{
+		Name: c.name, Type: c.kind, Arguments: c.arguments,
+		Durable: c.has(flagDurable), AutoDelete: c.has(flagAutoDelete), Internal: c.has(flagInternal),
+	}
+	if err := spec.check(v); err != nil {
+		return err
+	}
+	v.addExchange(spec)
+	return nil
+}
+
+func (v *VHost) addExchange(spec ExchangeSpec) {
+	x := &Exchange{ExchangeSpec: spec, VHost: v}
+	x.matcher, _ = route.New[*Binding](spec.Type)
+	if f, ok := spec.Arguments.Get(argAlternate); ok {
+		name, _ := asName(f)
+		x.alternate = &name
+	}
+	v.exchanges.put(spec.Name, x)
+}
+
+func (v *VHost) applyRemoveExchange(c *command) error {
+	x := v.Exchange(c.name)
+	if x == nil {
+		return v.NotFound("exchange", c.name)
+	}
+	v.exchanges.remove(c.name)
+	for _, b := range x.outgoing {
+		b.detach()
+	}
+	x.incoming.detach()
+	return nil
+}

@@ -1,0 +1,8 @@
+// Package version says which build this is.
+package version
+
+// number is set by the linker for a release.
+var number = "0.1.0"
+
+// Number returns the version, without a leading v.
+func Number() string { return number }

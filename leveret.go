@@ -1,0 +1,138 @@
+// Package leveret runs a Leveret broker inside a Go program. The leveret
+// command's serve is a thin wrapper around it.
+package leveret
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/amqp"
+	"github.com/leveret-mq/leveret/internal/api"
+	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/store/vfs"
+	"github.com/leveret-mq/leveret/internal/version"
+	"github.com/leveret-mq/leveret/internal/wire"
+)
+
+// httpPatience is how long requests in progress get at a stop.
+const httpPatience = 2 * time.Second
+
+// Broker is a running broker.
+type Broker struct {
+	core     *broker.Broker
+	amqp     *amqp.Server
+	http     *http.Server
+	amqpAddr string
+	httpAddr string
+
+	stop     chan struct{}
+	stopOnce sync.Once
+	done     chan struct{}
+	err      error
+}
+
+// Start recovers the data directory and begins to accept connections.
+func Start(c Config) (*Broker, error) {
+	c, err := c.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	// The directory comes first: of two brokers started alike, the second should
+	// say that, rather than that a port is taken.
+	core, err := open(c)
+	if err != nil {
+		return nil, fmt.Errorf("data directory %s: %w", c.DataDir, err)
+	}
+	amqpListener, err := listen("AMQP", c.AMQPAddr)
+	if err != nil {
+		return nil, errors.Join(err, core.Close())
+	}
+	httpListener, err := listen("HTTP", c.HTTPAddr)
+	if err != nil {
+		return nil, errors.Join(err, amqpListener.Close(), core.Close())
+	}
+
+	host, _ := os.Hostname() // it is only a label
+	b := &Broker{
+		core: core, amqpAddr: amqpListener.Addr().String(), httpAddr: httpListener.Addr().String(),
+		stop: make(chan struct{}), done: make(chan struct{}),
+		amqp: amqp.NewServer(amqp.Options{
+			Broker: core, Logger: c.Logger, Version: version.Number(), ClusterName: "leveret@" + cmp.Or(host, "localhost"),
+			MaxMessageSize: c.MaxMessageSize, HandshakeTimeout: c.HandshakeTimeout,
+		}),
+		http: api.NewServer(core, c.Logger),
+	}
+	b.amqp.Serve(amqpListener)
+	go b.run(httpListener)
+	c.Logger.Info("Server startup complete", "version", version.Number(), "amqp", b.amqpAddr, "http", b.httpAddr,
+		"data_dir", c.DataDir, "memory_budget", c.MemoryBudget, "took", time.Since(began).Round(time.Millisecond))
+	return b, nil
+}
+
+func open(c Config) (*broker.Broker, error) {
+	var fs vfs.FS = vfs.NewMem()
+	if !c.InMemory {
+		var err error
+		if fs, err = vfs.OS(c.DataDir); err != nil {
+			return nil, err
+		}
+	}
+	return broker.Open(broker.Options{FS: fs, Logger: c.Logger, MemoryBudget: c.MemoryBudget, DiskFreeLimit: c.DiskFreeLimit})
+}
+
+func listen(protocol, address string) (net.Listener, error) {
+	l, err := net.Listen("tcp", address)
+	var op *net.OpError
+	if errors.As(err, &op) {
+		return nil, fmt.Errorf("cannot listen for %s on %s: %w", protocol, address, op.Err)
+	}
+	return l, err
+}
+
+func (b *Broker) run(httpListener net.Listener) {
+	defer close(b.done)
+	served := make(chan error, 1)
+	go func() { served <- b.http.Serve(httpListener) }()
+
+	reason := wire.Errorf(wire.ConnectionForced, "broker forced connection closure with reason 'shutdown'")
+	select {
+	case <-b.stop:
+	case <-b.core.Failed():
+		reason = amqp.ErrStorage
+	}
+	b.core.BeginStop()
+	b.amqp.Close(reason)
+	ctx, cancel := context.WithTimeout(context.Background(), httpPatience)
+	defer cancel()
+	if b.http.Shutdown(ctx) != nil {
+		b.http.Close()
+	}
+	<-served
+	b.err = b.core.Close()
+}
+
+// AMQPAddr returns the host and port on which the broker accepts AMQP.
+func (b *Broker) AMQPAddr() string { return b.amqpAddr }
+
+// HTTPAddr returns the host and port on which the broker serves HTTP.
+func (b *Broker) HTTPAddr() string { return b.httpAddr }
+
+// Done is closed once the broker has stopped: after Close, or by itself if its
+// disk failed. Close then returns why.
+func (b *Broker) Done() <-chan struct{} { return b.done }
+
+// Close tells clients that the broker is stopping, syncs everything, and waits
+// until it has stopped. It may be called more than once.
+func (b *Broker) Close() error {
+	b.stopOnce.Do(func() { close(b.stop) })
+	<-b.done
+	return b.err
+}

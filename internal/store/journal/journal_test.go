@@ -24,8 +24,8 @@ func (e entry) equal(other entry) bool { return e.end == other.end && bytes.Equa
 var smallFiles = Options{FileSize: 64 << 10}
 
 func must(t testing.TB, err error) {
-	t.Helper()
 	if err != nil {
+		t.Helper()
 		t.Fatal(err)
 	}
 }

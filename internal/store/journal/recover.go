@@ -141,11 +141,17 @@ func (r *recovery) read() (*recovered, error) {
 		if !sealed {
 			break
 		}
-		f.close()
-		f.next = r.tail.position
 		if last++; last == len(r.files) || r.files[last].number != f.number+1 {
 			return nil, missing(f.number + 1)
 		}
+		// A process that was killed may have written the seal and not synced it.
+		if _, written := r.starts[r.files[last]]; !written {
+			if err := f.handle.Sync(); err != nil {
+				return nil, err
+			}
+		}
+		f.close()
+		f.next = r.tail.position
 	}
 	if err := r.cutTail(r.files[last+1:]); err != nil {
 		return nil, err

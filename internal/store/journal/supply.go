@@ -72,15 +72,12 @@ func isShortage(err error) bool {
 	return vfs.IsNoSpace(err) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
-// run keeps the reserve full until stop. It wakes the committer when that may be
+// run keeps the reserve full until stop. It wakes the committer, which may be
 // waiting for a file.
 func (s *supply) run(committer signal, fail func(error)) {
 	for {
-		wasStarved := s.starved.Load()
 		err := s.fill()
-		if wasStarved {
-			committer.send()
-		}
+		committer.send()
 		var retry <-chan time.Time
 		switch {
 		case errors.Is(err, ErrClosed):
@@ -256,8 +253,8 @@ func (s *supply) release(p Position) {
 // deleteFree deletes the free files past the first keep. It lets go of the
 // directory after each, since a busy tail may need it.
 func (s *supply) deleteFree(keep int) {
-	for s.deleteLastFree(keep) {
-		continue
+	for more := true; more; {
+		more = s.deleteLastFree(keep)
 	}
 }
 

@@ -38,7 +38,7 @@ type perfCmd struct {
 	Delay    *time.Duration `group:"Topology" placeholder:"TIME" help:"Pass messages through a queue with this TTL first."`
 	QueueArg []string       `group:"Topology" placeholder:"KEY=VALUE" sep:"none" help:"A queue argument; may be repeated."`
 
-	Size       *bodySize `group:"Publishing" placeholder:"SIZE" help:"Of a body: 0, 200, 4KiB, 16MiB."`
+	Size       *byteSize `group:"Publishing" placeholder:"SIZE" help:"Of a body: 0, 200, 4KiB, 16MiB."`
 	Rate       *int      `group:"Publishing" placeholder:"N" help:"Messages a second in all, with latency percentiles; 0 is flat out."`
 	Persistent *bool     `group:"Publishing" negatable:"" help:"Use delivery-mode 2."`
 	Headers    *bool     `group:"Publishing" help:"Add the properties and headers of a typical service."`
@@ -104,6 +104,9 @@ func (c *perfCmd) workload() (perf.Workload, error) {
 	if c.Ack != nil && *c.Ack == perf.AckAuto {
 		w.Prefetch = 0 // The preset's went with its acks.
 	}
+	if c.Size != nil {
+		w.Size = int(*c.Size)
+	}
 	sends, holds := w.Kind.Sends(), w.Kind.Holds()
 	for _, flag := range []struct {
 		name           string
@@ -122,7 +125,7 @@ func (c *perfCmd) workload() (perf.Workload, error) {
 		{"bindings", override(&w.Bindings, c.Bindings), sends},
 		{"delay", override(&w.Delay, c.Delay), sends},
 		{"queue-arg", len(c.QueueArg) > 0, w.Kind.Declares()},
-		{"size", override(&w.Size, (*int)(c.Size)), sends},
+		{"size", c.Size != nil, sends},
 		{"rate", override(&w.Rate, c.Rate), sends},
 		{"persistent", override(&w.Persistent, c.Persistent), sends},
 		{"headers", override(&w.Headers, c.Headers), sends},
@@ -167,20 +170,4 @@ func queueArgValue(text string) any {
 		return text == "true"
 	}
 	return text
-}
-
-// bodySize is a number of bytes, written with or without a binary unit.
-type bodySize int
-
-// UnmarshalText reads 200, 200B, 4KiB or 16MiB.
-func (s *bodySize) UnmarshalText(text []byte) error {
-	digits := strings.TrimRight(string(text), "BKMbikm ")
-	unit := strings.ToLower(strings.TrimSpace(string(text[len(digits):])))
-	shift, known := map[string]int{"": 0, "b": 0, "kib": 10, "mib": 20}[unit]
-	n, err := strconv.ParseUint(digits, 10, 31-shift)
-	if !known || err != nil {
-		return fmt.Errorf("%q is not a size such as 200, 4KiB or 16MiB", text)
-	}
-	*s = bodySize(n << shift)
-	return nil
 }

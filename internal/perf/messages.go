@@ -131,10 +131,10 @@ func (r *run) get() error {
 	receiver := t.receivers[0]
 	t.unread = append(t.unread, receiver.read)
 	seen := &receiver.consumers[0].seen
-	request := [][]byte{wire.AppendMethod(nil, 1, &wire.BasicGet{Queue: t.queues[0].name, NoAck: t.Ack == AckAuto})}
+	request := wire.AppendMethod(nil, 1, &wire.BasicGet{Queue: t.queues[0].name, NoAck: t.Ack == AckAuto})
 	err = r.repeat(&r.delivered, "deliveries", func() (more bool, err error) {
 		had := seen.count
-		err = receiver.conn.Write(request...)
+		err = receiver.conn.Write(request)
 		for err == nil && seen.count == had {
 			err = receiver.read()
 		}

@@ -36,7 +36,7 @@ func (r *run) churn() error {
 // connect opens a connection and a channel and closes the connection, over and over.
 func (r *run) connect() error {
 	return r.repeat(&r.operations, "connections", func() (bool, error) {
-		conn, err := r.endpoint.Dial(r.ctx, client.Options{Channels: 1, Blocking: true})
+		conn, err := r.endpoint.Dial(r.ctx, client.Options{Channels: 1})
 		if err != nil {
 			return false, err
 		}

@@ -138,7 +138,7 @@ func (r *run) join(group *sync.WaitGroup) error {
 }
 
 func (r *run) work() (err error) {
-	if r.control, err = r.endpoint.Dial(r.grace, client.Options{Channels: 1, Blocking: true}); err != nil {
+	if r.control, err = r.endpoint.Dial(r.grace, client.Options{Channels: 1}); err != nil {
 		return err
 	}
 	r.result.Workload = r.workload

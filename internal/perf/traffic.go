@@ -59,16 +59,9 @@ func (t *traffic) dial(channels int) (*client.Conn, error) {
 	defer t.steps.Add(1)
 	return t.endpoint.Dial(t.ctx, client.Options{
 		Channels:      channels,
-		Blocking:      t.oneAtATime() || t.workload.Kind == KindGet,
 		FramePerWrite: t.FramePerWrite,
 		OnBlocked:     func(reason string) { t.blocked.Store(&reason) },
 	})
-}
-
-// oneAtATime reports whether a single goroutine can do all the work.
-func (t *traffic) oneAtATime() bool {
-	return t.Rate == 0 && t.Publishers == 1 && t.Queues == 1 &&
-		(t.Consumers == 1 && t.Window == 1 || t.Consumers == 0 && t.Commit > 0)
 }
 
 // listen calls read until its connection is closed.
@@ -109,8 +102,10 @@ func (t *traffic) subscribe() error {
 
 // startReceivers has the consumers' connections read from now on.
 func (t *traffic) startReceivers() {
+	// With one message in flight, its publisher has nothing to do but read it.
+	lockstep := t.Window == 1 && t.Rate == 0 && t.Publishers == 1 && t.Consumers*t.Queues == 1
 	for _, r := range t.receivers {
-		if t.oneAtATime() {
+		if lockstep {
 			t.gauges[0].pump, t.unread = r.read, append(t.unread, r.read)
 		} else {
 			t.listen(r.read)

@@ -31,12 +31,13 @@ type Conn struct {
 	Version  string
 
 	options Options
-	socket  socket
+	socket  net.Conn
 	unwatch func() bool // Detaches the socket from the context given to Dial.
 
-	in         []byte // in[start:end] has been read and not yet parsed.
-	start, end int
-	out        []byte // Scratch space of Send.
+	in              []byte // in[start:end] has been read and not yet parsed.
+	start, end      int
+	out             []byte      // Scratch space of Send.
+	runs, unwritten net.Buffers // Scratch space of Write.
 }
 
 // Next returns the next frame that has arrived whole, or a typ of 0 if there is
@@ -84,8 +85,7 @@ func (c *Conn) Fill() error {
 	return fmt.Errorf("read from the broker: %w", err)
 }
 
-// Write sends runs of whole frames, in one system call where it can. It may
-// change the elements of runs, but not their bytes.
+// Write sends runs of whole frames, in one system call where it can.
 func (c *Conn) Write(runs ...[]byte) error {
 	var err error
 	switch {
@@ -94,7 +94,9 @@ func (c *Conn) Write(runs ...[]byte) error {
 	case len(runs) == 1:
 		_, err = c.socket.Write(runs[0])
 	default:
-		err = c.socket.gather(runs)
+		c.runs = append(c.runs[:0], runs...)
+		c.unwritten = c.runs
+		_, err = c.unwritten.WriteTo(c.socket)
 	}
 	if err != nil {
 		return fmt.Errorf("write to the broker: %w", err)

@@ -16,10 +16,6 @@ import (
 type Options struct {
 	// Channels is how many to open. They are numbered from 1.
 	Channels int
-	// Blocking makes reads and writes wait in the kernel where the platform
-	// allows. That spares a lone goroutine the scheduler's round trip through
-	// the poller, but costs a thread, so it does not suit many connections.
-	Blocking bool
 	// FramePerWrite spends a system call on each frame, as some clients do.
 	FramePerWrite bool
 	// OnBlocked, if set, is told the reason of each connection.blocked.
@@ -30,24 +26,6 @@ func (o *Options) blocked(reason string) {
 	if o.OnBlocked != nil {
 		o.OnBlocked(reason)
 	}
-}
-
-// socket is a byte stream whose Close ends the calls in progress on it.
-type socket interface {
-	io.ReadWriteCloser
-	gather(runs net.Buffers) error
-}
-
-// polled is a socket that waits in Go's poller.
-type polled struct {
-	net.Conn
-	runs net.Buffers // Here so that it does not escape on each call.
-}
-
-func (p *polled) gather(runs net.Buffers) error {
-	p.runs = runs
-	_, err := p.runs.WriteTo(p.Conn)
-	return err
 }
 
 var clientProperties = wire.Table(nil).
@@ -61,7 +39,7 @@ var clientProperties = wire.Table(nil).
 
 // Dial connects, logs in and opens channels. The socket closes when ctx ends.
 func (e *Endpoint) Dial(ctx context.Context, options Options) (*Conn, error) {
-	s, err := e.connect(ctx, options.Blocking)
+	s, err := e.connect(ctx)
 	if err == nil {
 		c := &Conn{options: options, socket: s, unwatch: context.AfterFunc(ctx, func() { s.Close() })}
 		if err = c.handshake(e); err == nil {
@@ -72,26 +50,23 @@ func (e *Endpoint) Dial(ctx context.Context, options Options) (*Conn, error) {
 	return nil, fmt.Errorf("connect to %v: %w", e, err)
 }
 
-func (e *Endpoint) connect(ctx context.Context, blocking bool) (socket, error) {
+func (e *Endpoint) connect(ctx context.Context) (net.Conn, error) {
 	dialer := net.Dialer{KeepAlive: -1}
 	conn, err := dialer.DialContext(ctx, "tcp", e.addr)
 	if err != nil {
 		return nil, err
 	}
-	// Nothing is in flight after close-ok. Ending with a reset leaves no port in
-	// TIME_WAIT, of which thousands of connections a second would soon run out.
+	// Nothing is in flight after close-ok. Ending with a reset keeps the port out
+	// of TIME_WAIT, where thousands of connections a second would soon put them all.
 	tcp := conn.(*net.TCPConn)
 	if err := tcp.SetLinger(0); err != nil {
 		tcp.Close()
 		return nil, err
 	}
-	switch {
-	case e.tls != nil:
-		return &polled{Conn: tls.Client(tcp, e.tls)}, nil
-	case blocking:
-		return unpoll(tcp)
+	if e.tls != nil {
+		return tls.Client(tcp, e.tls), nil
 	}
-	return &polled{Conn: tcp}, nil
+	return tcp, nil
 }
 
 func (c *Conn) handshake(e *Endpoint) error {

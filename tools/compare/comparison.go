@@ -147,6 +147,9 @@ func (c *comparison) try(ctx context.Context, r row, uri string, t trial) (_ tri
 		w.Warmup, w.Duration = c.Duration/4, c.Duration
 	}
 	t.result, err = perf.Run(ctx, w, perf.Options{URI: uri, BrokerPID: t.pid})
+	if err == nil && w.Rate > 0 && (t.result.Unsent > 0 || t.result.ConfirmLatency == nil) {
+		err = fmt.Errorf("it did not keep up with %d messages a second, so its latency is unknown", w.Rate)
+	}
 	return t, err
 }
 

@@ -63,7 +63,7 @@ func (u unit) format(n float64) string {
 	case u == inNanoseconds:
 		return perf.FormatDuration(time.Duration(n))
 	}
-	// Runs differ by more than the fourth digit.
+	// Runs differ too much for a fourth digit to mean anything.
 	n, _ = strconv.ParseFloat(strconv.FormatFloat(n, 'g', 3, 64), 64)
 	return perf.FormatCount(n)
 }

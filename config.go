@@ -43,6 +43,9 @@ type Config struct {
 	MaxMessageSize int64
 	// HandshakeTimeout is how long a client may take to open its connection.
 	HandshakeTimeout time.Duration
+	// DefaultUser and DefaultPass name a first administrator, who replaces the
+	// built-in guest and may log in from anywhere. DefaultVHost names the first vhost.
+	DefaultUser, DefaultPass, DefaultVHost string
 	// Logger is where the broker logs. By default it does not.
 	Logger *slog.Logger
 }
@@ -64,6 +67,8 @@ func (c Config) withDefaults() (Config, error) {
 		return c, errors.New("disk-free-limit must not be negative")
 	case c.HandshakeTimeout < 0:
 		return c, errors.New("handshake-timeout must not be negative")
+	case c.DefaultUser != "" && c.DefaultPass == "":
+		return c, errors.New("default-user needs a default-pass")
 	case c.InMemory && c.DataDir != "":
 		return c, errors.New("a broker in memory has no data directory")
 	case c.InMemory:

@@ -26,6 +26,8 @@ const httpPatience = 2 * time.Second
 
 // Broker is a running broker.
 type Broker struct {
+	config   Config
+	fs       vfs.FS
 	core     *broker.Broker
 	amqp     *amqp.Server
 	http     *http.Server
@@ -44,10 +46,23 @@ func Start(c Config) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
+	var fs vfs.FS = vfs.NewMem()
+	if !c.InMemory {
+		if fs, err = vfs.OS(c.DataDir); err != nil {
+			return nil, fmt.Errorf("data directory %s: %w", c.DataDir, err)
+		}
+	}
+	return start(c, fs)
+}
+
+func start(c Config, fs vfs.FS) (*Broker, error) {
 	began := time.Now()
 	// The directory comes first: of two brokers started alike, the second should
 	// say that, rather than that a port is taken.
-	core, err := open(c)
+	core, err := broker.Open(broker.Options{
+		FS: fs, Logger: c.Logger, MemoryBudget: c.MemoryBudget, DiskFreeLimit: c.DiskFreeLimit,
+		FirstUser: broker.FirstUser{Name: c.DefaultUser, Password: c.DefaultPass, VHost: c.DefaultVHost},
+	})
 	if err != nil {
 		return nil, fmt.Errorf("data directory %s: %w", c.DataDir, err)
 	}
@@ -62,7 +77,7 @@ func Start(c Config) (*Broker, error) {
 
 	host, _ := os.Hostname() // it is only a label
 	b := &Broker{
-		core: core, amqpAddr: amqpListener.Addr().String(), httpAddr: httpListener.Addr().String(),
+		config: c, fs: fs, core: core, amqpAddr: amqpListener.Addr().String(), httpAddr: httpListener.Addr().String(),
 		stop: make(chan struct{}), done: make(chan struct{}),
 		amqp: amqp.NewServer(amqp.Options{
 			Broker: core, Logger: c.Logger, Version: version.Number(), ClusterName: "leveret@" + cmp.Or(host, "localhost"),
@@ -75,17 +90,6 @@ func Start(c Config) (*Broker, error) {
 	c.Logger.Info("Server startup complete", "version", version.Number(), "amqp", b.amqpAddr, "http", b.httpAddr,
 		"data_dir", c.DataDir, "memory_budget", c.MemoryBudget, "took", time.Since(began).Round(time.Millisecond))
 	return b, nil
-}
-
-func open(c Config) (*broker.Broker, error) {
-	var fs vfs.FS = vfs.NewMem()
-	if !c.InMemory {
-		var err error
-		if fs, err = vfs.OS(c.DataDir); err != nil {
-			return nil, err
-		}
-	}
-	return broker.Open(broker.Options{FS: fs, Logger: c.Logger, MemoryBudget: c.MemoryBudget, DiskFreeLimit: c.DiskFreeLimit})
 }
 
 func listen(protocol, address string) (net.Listener, error) {
@@ -136,3 +140,22 @@ func (b *Broker) Close() error {
 	<-b.done
 	return b.err
 }
+
+// Restart closes the broker and starts another on the same addresses, with the
+// same data even if that is in memory.
+func (b *Broker) Restart() (*Broker, error) {
+	if err := b.Close(); err != nil {
+		return nil, err
+	}
+	c := b.config
+	c.AMQPAddr, c.HTTPAddr = b.amqpAddr, b.httpAddr
+	return start(c, b.fs)
+}
+
+// DropConnections cuts every AMQP connection, as a failing network would, and
+// returns once the broker has seen them go.
+func (b *Broker) DropConnections() { b.amqp.Drop() }
+
+// BlockPublishers blocks connections that publish, as a full disk would, or
+// lets them go on.
+func (b *Broker) BlockPublishers(blocked bool) { b.core.BlockPublishers(blocked) }

@@ -29,8 +29,11 @@ type channel struct {
 	expects      expectation
 	incoming     incoming
 	borrowing    bool
-	confirming   bool
+	confirming   bool // set under mu, like tx
 	tx           *transaction
+	publisher    bool // it has published
+	uncounted    int  // publishes that are not in its tally yet
+	pendingClose *wire.ChannelClose
 	lastQueue    string // what an empty queue name means
 	replyAddress string
 	getter       *consumer // stands for the latest queue in the ledger
@@ -38,7 +41,8 @@ type channel struct {
 
 	// Guarded by the connection's mutex.
 	deferred             fifo[deferred]
-	pauses               int    // how many of deferred hold deliveries up
+	behind               *outbox // the part of deferred that deliveries go to, if any
+	tally                tally
 	published, confirmed uint64 // confirm sequence numbers
 	consumers            map[string]*consumer
 	parked               fifo[*consumer] // those that wait for the channel's credit
@@ -55,10 +59,13 @@ func (c *conn) openChannel(id uint16) error {
 	if len(c.channels) >= c.channelMax {
 		return wire.Errorf(wire.NotAllowed, "number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), c.channelMax)
 	}
+	if err := c.session.OpenChannel(); err != nil {
+		return err
+	}
 	ch := &channel{conn: c, id: id}
+	c.mu.Lock()
 	c.channels[id] = ch
 	// The number's last holder may still owe its close-ok, which must come first.
-	c.mu.Lock()
 	if i := slices.IndexFunc(c.awaiting, func(old *channel) bool { return old.id == id }); i >= 0 {
 		waiting := c.awaiting[i].deferred.all()
 		ch.enqueue(deferred{at: slices.MaxFunc(waiting, byPosition).at, frames: new(outbox)})
@@ -71,7 +78,10 @@ func (c *conn) openChannel(id uint16) error {
 func byPosition(x, y deferred) int { return cmp.Compare(x.at, y.at) }
 
 func (c *conn) forgetChannel(ch *channel) {
+	c.mu.Lock()
 	delete(c.channels, ch.id)
+	c.mu.Unlock()
+	c.session.CloseChannel(ch.publisher)
 	c.latest = nil
 }
 
@@ -90,15 +100,44 @@ func (ch *channel) raise(err error) error {
 
 // fail closes the channel, for the fault of a method or of none.
 func (ch *channel) fail(failure *wire.Error, method wire.MethodID) {
-	ch.conn.commit()
+	c := ch.conn
+	c.commit()
 	if ch.expects == expectCloseOk {
 		return // an earlier fault came to light in the commit
 	}
-	ch.conn.log().Info("closing a channel", "channel", ch.id, "reason", failure.Error())
+	c.log().Info("closing a channel", "channel", ch.id, "reason", failure.Error())
 	ch.end()
-	ch.reply(0, &wire.ChannelClose{
+	ch.pendingClose = &wire.ChannelClose{
 		ReplyCode: failure.Code, ReplyText: failure.ReplyText(), ClassID: method.Class(), MethodID: method.Method(),
+	}
+	if !unanswered(method) {
+		ch.sendPendingClose()
+		return
+	}
+	time.AfterFunc(closeGrace, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if !c.closing {
+			c.post(ch.sendPendingClose)
+		}
 	})
+}
+
+// closeGrace is how long the close for a faulty publish or ack waits for the
+// client's next call, to be the answer to that. RabbitMQ is slow enough that it
+// nearly always is, and clients report a close that comes between two calls as a
+// different error, which programs do not expect.
+const closeGrace = 20 * time.Millisecond
+
+func unanswered(id wire.MethodID) bool {
+	return id == wire.IDBasicPublish || id == wire.IDBasicAck || id == wire.IDBasicNack || id == wire.IDBasicReject
+}
+
+func (ch *channel) sendPendingClose() {
+	if m := ch.pendingClose; m != nil {
+		ch.pendingClose = nil
+		ch.reply(0, m)
+	}
 }
 
 // end gives up all that the channel holds. Its unacked messages are requeued.
@@ -108,9 +147,9 @@ func (ch *channel) end() {
 	ch.incoming.reset()
 	if ch.tx != nil {
 		ch.rollback()
-		ch.tx = nil
 	}
 	c.mu.Lock()
+	ch.tx = nil
 	consumers := ch.consumers
 	for _, k := range consumers {
 		k.cancelled = true
@@ -123,7 +162,7 @@ func (ch *channel) end() {
 	for _, k := range consumers {
 		c.session.Unsubscribe(c.turn.work, &k.Subscription)
 	}
-	ch.requeueAll()
+	ch.requeueAll(queue.Fail)
 }
 
 // handleMethodFrame takes the methods that come once per message without
@@ -151,22 +190,25 @@ func (ch *channel) handleMethodFrame(payload []byte) error {
 	}
 	switch m := method.(type) {
 	case *wire.BasicNack:
-		return ch.settle(m.DeliveryTag, m.Multiple, rejection(m.Requeue))
+		return ch.settle(m.DeliveryTag, m.Multiple, rejection(m.Requeue, queue.Return))
 	case *wire.BasicReject:
-		return ch.settle(m.DeliveryTag, false, rejection(m.Requeue))
+		return ch.settle(m.DeliveryTag, false, rejection(m.Requeue, queue.Fail))
 	}
 	c.commit()
 	return ch.handleMethod(method)
 }
 
-func rejection(requeue bool) queue.Verdict {
+func rejection(requeue bool, requeued queue.Verdict) queue.Verdict {
 	if requeue {
-		return queue.Requeue
+		return requeued
 	}
 	return queue.Reject
 }
 
 func (ch *channel) handleWhileClosing(id wire.MethodID) error {
+	if !unanswered(id) {
+		ch.sendPendingClose()
+	}
 	switch {
 	case id == wire.IDChannelClose:
 		ch.crossed = true
@@ -199,7 +241,9 @@ func (ch *channel) handleMethod(method wire.Method) error {
 		if ch.tx != nil {
 			return wire.Errorf(wire.PreconditionFailed, "cannot switch from tx to confirm mode")
 		}
+		ch.conn.mu.Lock()
 		ch.confirming = true
+		ch.conn.mu.Unlock()
 		ch.replyUnless(m.NoWait, 0, &wire.ConfirmSelectOk{})
 	case *wire.TxSelect, *wire.TxCommit, *wire.TxRollback:
 		return ch.handleTx(method.ID())

@@ -44,12 +44,14 @@ type conn struct {
 	in       input
 	stream   stream
 	turn     *turn
-	method   wire.MethodID // the one being handled, for a close to name
-	channels map[uint16]*channel
+	method   wire.MethodID       // the one being handled, for a close to name
+	channels map[uint16]*channel // changed under mu, so that others may read it
 	latest   *channel
 
 	received, sent atomic.Int64 // bytes
 	paused         atomic.Bool  // the reader is not reading, through no fault of the client
+	blocked        atomic.Bool  // and that is for an alarm
+	done           chan struct{}
 	aborted        chan struct{}
 
 	mu sync.Mutex
@@ -67,7 +69,7 @@ type conn struct {
 func newConn(s *Server, nc net.Conn) *conn {
 	c := &conn{
 		server: s, broker: s.Broker, pool: s.Broker.Pool(),
-		frameMax: frameMaxBeforeLogin, aborted: make(chan struct{}),
+		channels: map[uint16]*channel{}, frameMax: frameMaxBeforeLogin, aborted: make(chan struct{}), done: make(chan struct{}),
 	}
 	c.in.pool = c.pool
 	c.socket.init(nc, &c.in, &c.sending)
@@ -89,7 +91,9 @@ func (c *conn) run() {
 	c.stopDeliveries()
 	c.beginTurn()
 	for _, ch := range c.channels {
+		ch.sendPendingClose()
 		ch.end()
+		c.forgetChannel(ch)
 	}
 	if c.session != nil {
 		c.session.Close(c.turn.work)

@@ -3,6 +3,7 @@ package amqp
 import (
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/store/journal"
 	"github.com/leveret-mq/leveret/internal/topology"
 	"github.com/leveret-mq/leveret/internal/wire"
 )
@@ -17,7 +18,7 @@ type consumer struct {
 	// Guarded by the connection's mutex.
 	prefetch, unacked int
 	full              bool // it is parked until its own prefetch allows more
-	started           bool // its consume-ok is on its way
+	noWait            bool
 	cancelled         bool
 }
 
@@ -47,31 +48,31 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 	if name == broker.ReplyQueue && ch.replyAddress != "" {
 		return wire.Errorf(wire.PreconditionFailed, "reply consumer already set")
 	}
-	k.Sink, k.NoAck, k.Exclusive = k, m.NoAck, m.Exclusive
-	at, err := c.session.Subscribe(w, &k.Subscription, name, m.Arguments)
-	if err != nil {
+	k.Sink, k.NoAck, k.Exclusive, k.Arguments, k.noWait = k, m.NoAck, m.Exclusive, m.Arguments, m.NoWait
+	if err := c.session.Subscribe(w, &k.Subscription, name); err != nil {
 		return err
 	}
 	if k.ReplyAddress != "" {
 		ch.replyAddress = k.ReplyAddress
 	}
+	// A revocation that came in between did not find the consumer.
+	return c.session.MayConsume(&k.Subscription)
+}
 
+// Subscribed implements queue.Sink. The consume-ok is written here, under the
+// queue's lock, so that a client that has seen it can count on being in line.
+func (k *consumer) Subscribed(w *queue.Work, at journal.Position) {
+	ch, c := k.ch, k.ch.conn
 	c.mu.Lock()
-	if o := ch.outboxFor(w, at, true); !m.NoWait {
+	defer c.mu.Unlock()
+	if o := ch.outboxFor(w, at, true); !k.noWait {
 		c.writeMethod(o, ch.id, &wire.BasicConsumeOk{ConsumerTag: k.tag})
 	}
 	if ch.consumers == nil {
 		ch.consumers = map[string]*consumer{}
 	}
 	ch.consumers[k.tag] = k
-	k.prefetch, k.started = ch.consumerPrefetch, true
-	if k.cancelled {
-		k.notifyCancelled(w)
-	}
-	c.runnable.push(resumable{consumer: k})
-	c.mu.Unlock()
-	c.resume(w)
-	return nil
+	k.setPrefetch(ch.consumerPrefetch)
 }
 
 func (ch *channel) cancel(m *wire.BasicCancel) {
@@ -94,16 +95,13 @@ func (ch *channel) cancel(m *wire.BasicCancel) {
 
 // Cancelled implements queue.Sink.
 func (k *consumer) Cancelled(w *queue.Work) {
-	k.ch.conn.mu.Lock()
-	defer k.ch.conn.mu.Unlock()
-	if k.started && !k.cancelled {
-		k.notifyCancelled(w)
+	ch, c := k.ch, k.ch.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if k.cancelled {
+		return
 	}
 	k.cancelled = true
-}
-
-func (k *consumer) notifyCancelled(w *queue.Work) {
-	ch, c := k.ch, k.ch.conn
 	delete(ch.consumers, k.tag)
 	if c.client.cancelNotices && !c.closing {
 		c.writeMethod(ch.outboxFor(w, 0, false), ch.id, &wire.BasicCancel{ConsumerTag: k.tag, NoWait: true})
@@ -118,7 +116,11 @@ func (k *consumer) Take(f *queue.Feed) bool {
 	if k.cancelled || c.closing {
 		return false
 	}
-	o, room, credit, before := &c.out, c.outputRoom(), k.credit(), ch.tag
+	o, room, credit, before := &c.out, c.outputCredit()-c.inFlight, k.credit(), ch.tag
+	if ch.behind != nil {
+		o, room = ch.behind, c.outputCredit()
+	}
+	size := o.size()
 	for ; credit > 0 && o.size() < room; credit-- {
 		d := f.Next()
 		if d == nil {
@@ -134,6 +136,7 @@ func (k *consumer) Take(f *queue.Feed) bool {
 			k.unacked += n
 			ch.unacked += n
 		}
+		f.Sent(o.size() - size)
 		c.wake(f.Work)
 	}
 	if credit > 0 && o.size() < room {
@@ -149,13 +152,16 @@ func (k *consumer) Take(f *queue.Feed) bool {
 func (k *consumer) record(d *queue.Delivery, now int64) wire.Properties {
 	ch := k.ch
 	ch.tag++
+	if d.Redelivered {
+		ch.tally.redelivered++
+	}
 	if !k.NoAck {
-		var at int64
 		if k.Timeout > 0 {
-			at = now
 			ch.watchOverdue(now, k.Timeout)
+		} else {
+			now &^= 1<<30 - 1 // to about a second, so that deliveries can share a run
 		}
-		ch.ledger.add(ch.tag, d.Ref, k, at)
+		ch.ledger.add(ch.tag, d.Ref, k, now)
 	}
 	if d.Returns == 0 {
 		return d.Properties
@@ -169,7 +175,7 @@ func (ch *channel) get(m *wire.BasicGet) error {
 	if err != nil {
 		return err
 	}
-	q, err := c.session.Queue(name)
+	q, err := c.session.Queue(topology.Read, name)
 	if err != nil {
 		return err
 	}
@@ -180,11 +186,13 @@ func (ch *channel) get(m *wire.BasicGet) error {
 		ch.getter = k
 	}
 	at := q.Open(w)
-	found, err := q.Get(w, m.NoAck, func(d *queue.Delivery, left int) {
+	found, err := q.Get(w, m.NoAck, func(d *queue.Delivery, left int) int {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		properties := k.record(d, c.broker.Now())
 		o := ch.outboxFor(w, at, true)
+		size := o.size()
+		ch.tally.got++
 		o.reserve(c.pool, methodRoom+contentRoom(properties, d.Body))
 		c.writeMethod(o, ch.id, &wire.BasicGetOk{
 			DeliveryTag: ch.tag, Redelivered: d.Redelivered, MessageCount: count(left),
@@ -192,6 +200,7 @@ func (ch *channel) get(m *wire.BasicGet) error {
 		})
 		o.content(c.pool, ch.id, c.frameMax, properties, d.Body, d.Owner)
 		c.replies += len(properties) + len(d.Body)
+		return o.size() - size
 	})
 	if err != nil {
 		return wire.Errorf(wire.InternalError, "%s", err)

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/topology"
 	"github.com/leveret-mq/leveret/internal/wire"
 )
 
@@ -33,7 +34,7 @@ func remaining(prefetch, unacked int) int {
 }
 
 func (ch *channel) credit() int {
-	if ch.pauses > 0 || len(ch.ledger.runs)-ch.ledger.spent >= maxLedger {
+	if ch.behind != nil && ch.behind.size() >= ch.conn.outputCredit() || len(ch.ledger.runs)-ch.ledger.spent >= maxLedger {
 		return 0
 	}
 	return remaining(ch.prefetch, ch.unacked)
@@ -54,6 +55,14 @@ func (k *consumer) Credit() int {
 	k.ch.conn.mu.Lock()
 	defer k.ch.conn.mu.Unlock()
 	return k.credit()
+}
+
+func (k *consumer) setPrefetch(n int) {
+	// RabbitMQ's cap, on which a worker that sets no limit may rely for its memory.
+	const quorumPrefetch = 2000
+	if k.prefetch = n; n == 0 && k.Queue.Type == topology.Quorum {
+		k.prefetch = quorumPrefetch
+	}
 }
 
 func (k *consumer) park() {
@@ -85,7 +94,7 @@ func (ch *channel) reopen() {
 
 // nextRunnable returns a consumer that was parked and has credit now, or nil.
 func (c *conn) nextRunnable() *consumer {
-	for c.runnable.len() > 0 && !c.closing && c.out.size() < c.outputRoom() {
+	for c.runnable.len() > 0 && !c.closing && c.out.size() < c.outputCredit()-c.inFlight {
 		next := c.runnable.pop()
 		k := next.consumer
 		if ch := next.channel; ch != nil {
@@ -134,7 +143,7 @@ func (ch *channel) qos(m *wire.BasicQos) error {
 		ch.reopen()
 	} else if ch.consumerPrefetch = int(m.PrefetchCount); c.client.qosReachesConsumers {
 		for _, k := range ch.consumers {
-			k.prefetch = ch.consumerPrefetch
+			k.setPrefetch(ch.consumerPrefetch)
 			k.unpark()
 		}
 	}

@@ -10,13 +10,11 @@ import (
 // something that does. It is either frames or a confirm.
 //
 // This is the one ordered path for replies, returns and confirms, and it is how
-// the reader never waits for a sync. Deliveries do not take it. Instead they
-// pause while a reply is on it, so that none overtakes its consume-ok or a
-// get-ok with an earlier tag.
+// the reader never waits for a sync. Deliveries take it only while a reply is on
+// it, so that none overtakes its consume-ok or a get-ok with an earlier tag.
 type deferred struct {
 	at       journal.Position
 	frames   *outbox
-	pauses   bool   // deliveries wait for it
 	confirms uint64 // every publish up to this one that has had no answer yet
 	nack     bool
 }
@@ -29,24 +27,22 @@ func (ch *channel) mustDefer(at journal.Position) bool {
 }
 
 // outboxFor returns where to put frames that must not leave before at is
-// durable. The caller holds mu.
-func (ch *channel) outboxFor(w *queue.Work, at journal.Position, pauses bool) *outbox {
+// durable. If they lead, deliveries stay behind them. The caller holds mu.
+func (ch *channel) outboxFor(w *queue.Work, at journal.Position, lead bool) *outbox {
 	if !ch.mustDefer(at) {
 		ch.conn.wake(w)
 		return &ch.conn.out
 	}
-	if waiting := ch.deferred.all(); len(waiting) > 0 {
-		if last := &waiting[len(waiting)-1]; last.frames != nil && last.pauses == pauses {
-			last.at = max(last.at, at)
-			return last.frames
-		}
+	waiting := ch.deferred.all()
+	if n := len(waiting); n == 0 || waiting[n-1].frames == nil || waiting[n-1].at < at {
+		ch.enqueue(deferred{at: at, frames: new(outbox)})
+		waiting = ch.deferred.all()
 	}
-	d := deferred{at: at, frames: new(outbox), pauses: pauses}
-	if pauses {
-		ch.pauses++
+	o := waiting[len(waiting)-1].frames
+	if lead {
+		ch.behind = o
 	}
-	ch.enqueue(d)
-	return d.frames
+	return o
 }
 
 // reply sends a method once at is durable, from the reader.
@@ -97,12 +93,14 @@ func (c *conn) notifyAt(at journal.Position) {
 
 func (ch *channel) writeConfirm(upTo uint64, nack bool) {
 	c, multiple := ch.conn, upTo > ch.confirmed+1
+	if !nack {
+		c.broker.CountConfirms(upTo - ch.confirmed)
+	}
 	ch.confirmed = upTo
 	if nack {
 		c.writeMethod(&c.out, ch.id, &wire.BasicNack{DeliveryTag: upTo, Multiple: multiple})
 		return
 	}
-	const ackSize = 21
 	c.out.reserve(c.pool, ackSize)
 	c.out.buf = wire.AppendAck(c.out.buf, ch.id, upTo, multiple)
 	c.replies += ackSize
@@ -162,8 +160,8 @@ func (ch *channel) release(durable journal.Position, failed bool) {
 		default:
 			ch.conn.out.absorb(d.frames)
 		}
-		if d.pauses {
-			ch.pauses--
+		if d.frames != nil && d.frames == ch.behind {
+			ch.behind = nil
 			ch.reopen()
 		}
 	}

@@ -39,9 +39,10 @@ const (
 
 // client is what a client has said of itself.
 type client struct {
-	user       string
-	properties wire.Table
-	heartbeat  time.Duration
+	user, mechanism string
+	connectedAt     time.Time
+	properties      wire.Table
+	heartbeat       time.Duration
 	// It wants to be told of a cancelled consumer, and of being blocked.
 	cancelNotices, blockedNotices bool
 	// Unless the server is RabbitMQ, Celery takes a per-consumer prefetch to
@@ -146,13 +147,13 @@ func (c *conn) logIn(m *wire.ConnectionStartOk) error {
 		return err
 	}
 	cl := &c.client
-	cl.user, cl.properties = user, m.ClientProperties
+	cl.user, cl.mechanism, cl.properties, cl.connectedAt = user, m.Mechanism, m.ClientProperties, time.Now()
 	cl.cancelNotices, cl.blockedNotices = cl.can("consumer_cancel_notify"), cl.can("connection.blocked")
 	product, _ := cl.properties.Get("product")
 	cl.qosReachesConsumers = string(product.Data) == "py-amqp"
 
 	address, _ := c.socket.RemoteAddr().(*net.TCPAddr)
-	if err := c.broker.Authenticate(user, password, address != nil && address.IP.IsLoopback()); err != nil {
+	if _, err := c.broker.Authenticate(c.aborted, user, password, address != nil && address.IP.IsLoopback()); err != nil {
 		c.log().Warn("login refused", "reason", err.Error())
 		if cl.can("authentication_failure_close") {
 			return wire.Errorf(wire.AccessRefused,
@@ -183,10 +184,10 @@ func (c *conn) tune(m *wire.ConnectionTuneOk) error {
 }
 
 func (c *conn) open(m *wire.ConnectionOpen) (err error) {
-	if c.session, err = c.broker.Connect(c.client.user, m.VirtualHost); err != nil {
+	if c.session, err = c.broker.Connect(c.client.user, m.VirtualHost, c); err != nil {
 		return err
 	}
-	c.phase, c.channels = open, map[uint16]*channel{}
+	c.phase = open
 	c.turn.publisher = c.session.Publisher()
 	c.startHeartbeats()
 	c.send(&wire.ConnectionOpenOk{})

@@ -23,7 +23,7 @@ type run struct {
 	span queue.Span
 	open uint64 // the part of the span that is unacked
 	to   *consumer
-	at   int64 // when it was delivered, if the consumer has a timeout
+	at   int64 // when it was delivered
 }
 
 func (r *run) endTag() uint64 { return r.tag + uint64(r.span.Len()) }
@@ -87,7 +87,7 @@ func (l *ledger) take(lo, hi uint64, verdict queue.Verdict, out []settled) []set
 		if mask == 0 {
 			continue
 		}
-		out = append(out, settled{*r, verdict})
+		out = append(out, settled{run: *r, verdict: verdict})
 		out[len(out)-1].open = mask
 		if r.open &^= mask; r.open == 0 {
 			r.to = nil

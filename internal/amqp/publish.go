@@ -82,6 +82,10 @@ func (ch *channel) handlePublish(payload []byte) error {
 			return err
 		}
 	}
+	if !ch.publisher {
+		ch.publisher = true
+		ch.conn.session.CountPublisher()
+	}
 	ch.borrow()
 	ch.incoming.Address, ch.incoming.Mandatory = address, mandatory
 	ch.expects = expectHeader
@@ -151,7 +155,7 @@ func (ch *channel) publishIfWhole() error {
 // publish routes the incoming message, which is now whole.
 func (ch *channel) publish(body []byte) error {
 	c, t, pub := ch.conn, ch.conn.turn, &ch.incoming.Publication
-	pub.Body, pub.ReplyAddress = body, ch.replyAddress
+	pub.Body, pub.ReplyAddress, pub.Confirmed = body, ch.replyAddress, ch.confirming
 	ch.expects = expectMethod
 	publisher := t.publisher
 	if ch.tx != nil {
@@ -168,6 +172,7 @@ func (ch *channel) publish(body []byte) error {
 	if err != nil {
 		return err
 	}
+	ch.uncounted++
 	if ch.confirming {
 		t.receipts = append(t.receipts, receipt{ch, r})
 	}
@@ -188,4 +193,14 @@ func (ch *channel) sendReturn(pub *broker.Publication) {
 	})
 	o.content(c.pool, ch.id, c.frameMax, pub.Properties, pub.Body, pub.Owner)
 	c.replies += len(pub.Properties) + len(pub.Body)
+	ch.tally.returned++
+}
+
+// countPublishes brings the tally up to date. The caller holds mu.
+func (ch *channel) countPublishes() {
+	ch.tally.published += uint64(ch.uncounted)
+	if ch.tx != nil {
+		ch.tally.uncommitted += ch.uncounted
+	}
+	ch.uncounted = 0
 }

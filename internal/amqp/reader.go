@@ -35,7 +35,7 @@ func (c *conn) receive() (err error) {
 	} else {
 		n, err = c.socket.read()
 	}
-	c.received.Add(int64(n))
+	c.countReceived(n)
 	return err
 }
 

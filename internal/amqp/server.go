@@ -96,7 +96,26 @@ func (s *Server) admit(socket net.Conn) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.conns, c)
+		close(c.done)
 	})
+}
+
+func (s *Server) open() []*conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.conns))
+}
+
+// Drop cuts every connection as a failing network would, and waits until they have gone.
+func (s *Server) Drop() {
+	conns := s.open()
+	for _, c := range conns {
+		c.abort(errors.New("the connection was cut on request"))
+		c.socket.Close()
+	}
+	for _, c := range conns {
+		<-c.done
+	}
 }
 
 // Close stops listening, closes every connection for the given reason, and
@@ -104,8 +123,9 @@ func (s *Server) admit(socket net.Conn) {
 func (s *Server) Close(reason *wire.Error) {
 	s.mu.Lock()
 	s.closed = true
-	listeners, conns := s.listeners, slices.Collect(maps.Keys(s.conns))
+	listeners := s.listeners
 	s.mu.Unlock()
+	conns := s.open()
 	for _, l := range listeners {
 		l.Close()
 	}

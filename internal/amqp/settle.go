@@ -12,9 +12,12 @@ import (
 type settled struct {
 	run
 	verdict queue.Verdict
+	frames  int // that the client sent for it
 }
 
 func (s *settled) messages() queue.Span { return queue.Span{Base: s.span.Base, Mask: s.open} }
+
+func (s settled) requeued() bool { return s.verdict == queue.Fail || s.verdict == queue.Return }
 
 // ackRange is single acks for consecutive tags, which are looked up together.
 type ackRange struct {
@@ -25,6 +28,9 @@ type ackRange struct {
 func unknownTag(tag uint64) *wire.Error {
 	return wire.Errorf(wire.PreconditionFailed, "unknown delivery tag %d", tag)
 }
+
+// ackSize is the size of a basic.ack frame, and of a nack or a reject.
+const ackSize = 21
 
 // lastTag is larger than any tag, with room to add one.
 const lastTag = math.MaxInt64
@@ -63,7 +69,7 @@ func (c *conn) resolve(acks ackRange) {
 	c.mu.Lock()
 	unknown := ch.ledger.firstUnknown(acks.lo, acks.hi)
 	if unknown > acks.lo {
-		ch.take(acks.lo, unknown-1, queue.Ack)
+		ch.take(acks.lo, unknown-1, queue.Ack, true)
 	}
 	c.mu.Unlock()
 	if unknown <= acks.hi {
@@ -76,32 +82,40 @@ func (ch *channel) settle(tag uint64, multiple bool, verdict queue.Verdict) erro
 	defer ch.conn.mu.Unlock()
 	switch {
 	case multiple && tag == 0:
-		ch.take(0, lastTag, verdict)
+		ch.take(0, lastTag, verdict, false)
 	case tag > lastTag || ch.ledger.firstUnknown(tag, tag) == tag:
 		return unknownTag(tag)
 	case multiple:
-		ch.take(0, tag, verdict)
+		ch.take(0, tag, verdict, false)
 	default:
-		ch.take(tag, tag, verdict)
+		ch.take(tag, tag, verdict, true)
 	}
 	return nil
 }
 
-// take moves deliveries from the ledger to whatever will commit them. The
-// caller holds mu.
-func (ch *channel) take(lo, hi uint64, verdict queue.Verdict) {
+// take moves deliveries from the ledger to whatever will commit them. The client
+// sent a frame for each, or one for all. The caller holds mu.
+func (ch *channel) take(lo, hi uint64, verdict queue.Verdict, each bool) {
 	list := &ch.conn.turn.settled
 	if ch.tx != nil {
 		list = &ch.tx.settled
 	}
+	first := len(*list)
 	*list = ch.ledger.take(lo, hi, verdict, *list)
+	for i := first; i < len(*list); i++ {
+		if s := &(*list)[i]; each {
+			s.frames = s.messages().Len()
+		} else if i == first {
+			s.frames = 1
+		}
+	}
 }
 
 // requeueAll gives back every unacked message at once, transaction or no.
-func (ch *channel) requeueAll() {
+func (ch *channel) requeueAll(verdict queue.Verdict) {
 	c := ch.conn
 	c.mu.Lock()
-	c.turn.settled = ch.ledger.take(0, lastTag, queue.Requeue, c.turn.settled)
+	c.turn.settled = ch.ledger.take(0, lastTag, verdict, c.turn.settled)
 	c.mu.Unlock()
 	c.commit()
 }
@@ -111,20 +125,22 @@ func (ch *channel) recover(requeue, noWait bool) error {
 		return wire.Errorf(wire.NotImplemented, "requeue=false")
 	}
 	ch.replyUnless(noWait, 0, &wire.BasicRecoverOk{})
-	ch.requeueAll()
+	ch.requeueAll(queue.Return)
 	return nil
 }
 
 func addSettlements(batch *queue.Batch, list []settled) {
 	for i := range list {
 		s := &list[i]
-		batch.Target(s.to.Queue.Queue).Settle(s.messages(), s.to.asConsumer(), s.verdict)
+		t := batch.Target(s.to.Queue.Queue)
+		t.Settle(s.messages(), s.to.asConsumer(), s.verdict)
+		t.Traffic += s.frames * ackSize
 	}
 }
 
-// freeCredit lets consumers have as many more as have been settled. It comes
-// after the queues have been told, or a newer message could overtake one that
-// is being requeued. The caller holds mu.
+// freeCredit lets consumers have as many more as have been settled. If any is being
+// requeued, it must come after the queues have been told, or a newer message
+// could overtake. The caller holds mu.
 func (c *conn) freeCredit(list []settled) {
 	for i := range list {
 		k, n := list[i].to, list[i].messages().Len()
@@ -132,6 +148,9 @@ func (c *conn) freeCredit(list []settled) {
 			k.unacked -= n
 			k.ch.unacked -= n
 			k.unpark()
+		}
+		if list[i].verdict == queue.Ack {
+			k.ch.tally.acked += uint64(n)
 		}
 		k.ch.reopen()
 	}
@@ -155,7 +174,7 @@ func (ch *channel) checkOverdue() {
 	ch.overdue = nil
 	var first *run
 	for i := range ch.ledger.runs {
-		if r := &ch.ledger.runs[i]; r.open != 0 && r.at != 0 && (first == nil || r.deadline() < first.deadline()) {
+		if r := &ch.ledger.runs[i]; r.open != 0 && r.to.Timeout > 0 && (first == nil || r.deadline() < first.deadline()) {
 			first = r
 		}
 	}

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/leveret-mq/leveret/internal/broker"
@@ -44,8 +45,13 @@ func (c *conn) endTurn() {
 		c.commit()
 		t.publisher.Release()
 	}
-	for _, ch := range t.borrowers {
-		ch.stopBorrowing()
+	if len(t.borrowers) > 0 {
+		c.mu.Lock()
+		for _, ch := range t.borrowers {
+			ch.stopBorrowing()
+			ch.countPublishes()
+		}
+		c.mu.Unlock()
 	}
 	clear(t.borrowers)
 	t.work.Finish()
@@ -66,21 +72,34 @@ func (c *conn) commit() {
 		return
 	}
 	addSettlements(batch, t.settled)
+	// The client acked before it published, so those consumers are in line for it.
+	if len(batch.Items) > 0 && len(t.settled) > 0 && !slices.ContainsFunc(t.settled, settled.requeued) {
+		c.conclude(0, false)
+	}
 	at, _ := t.publisher.Commit(t.work) // only a transaction can fail
 	t.work.Reap()
-	if len(t.receipts) == 0 && len(t.settled) == 0 {
-		t.publisher.Reset()
-		return
+	if len(t.receipts) > 0 || len(t.settled) > 0 {
+		c.conclude(at, true)
 	}
+	t.publisher.Reset()
+}
 
+// conclude gives consumers the credit of what the turn has settled and, once it
+// is committed, queues its confirms.
+func (c *conn) conclude(at journal.Position, committed bool) {
+	t := c.turn
 	c.mu.Lock()
-	c.confirm(at)
+	if committed {
+		c.confirm(at)
+		t.receipts = t.receipts[:0]
+	}
 	c.freeCredit(t.settled)
 	c.mu.Unlock()
-	clear(t.settled)
-	t.receipts, t.settled = t.receipts[:0], t.settled[:0]
-	t.publisher.Reset()
-	c.resume(t.work)
+	if len(t.settled) > 0 {
+		clear(t.settled)
+		t.settled = t.settled[:0]
+		c.resume(t.work)
+	}
 }
 
 // confirm queues the answers to the turn's receipts. A run of publishes with one
@@ -116,8 +135,10 @@ func (c *conn) admit() error {
 		c.turn.work.Flush()
 		c.paused.Store(true)
 		defer c.paused.Store(false)
+		defer c.blocked.Store(false)
 		told := false
 		admitted := c.broker.AwaitAdmission(c.aborted, func(reason string) {
+			c.blocked.Store(true)
 			if told = c.client.blockedNotices; told {
 				c.sendNow(&wire.ConnectionBlocked{Reason: reason})
 			}

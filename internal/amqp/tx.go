@@ -32,7 +32,9 @@ func (ch *channel) handleTx(id wire.MethodID) error {
 		return wire.Errorf(wire.PreconditionFailed, "cannot switch from confirm to tx mode")
 	case id == wire.IDTxSelect:
 		if ch.tx == nil {
+			ch.conn.mu.Lock()
 			ch.tx = new(transaction)
+			ch.conn.mu.Unlock()
 		}
 		ch.reply(0, &wire.TxSelectOk{})
 	case ch.tx == nil:
@@ -61,6 +63,8 @@ func (ch *channel) commitTx() error {
 	ch.reply(at, &wire.TxCommitOk{})
 	c.mu.Lock()
 	c.freeCredit(tx.settled)
+	ch.countPublishes()
+	ch.tally.uncommitted = 0
 	c.mu.Unlock()
 	tx.reset()
 	c.resume(w)
@@ -73,6 +77,8 @@ func (ch *channel) rollback() {
 	for _, s := range ch.tx.settled {
 		ch.ledger.restore(s.run)
 	}
+	ch.countPublishes()
+	ch.tally.uncommitted = 0
 	ch.conn.mu.Unlock()
 	ch.tx.reset()
 }

@@ -33,12 +33,11 @@ type output struct {
 	progress chan struct{} // closed when the writer moves on; nil if nobody waits
 }
 
-// outputRoom is how large out may grow with deliveries.
-func (c *conn) outputRoom() int {
+func (c *conn) outputCredit() int {
 	if c.pool.Ample() {
-		return outputCredit - c.inFlight
+		return outputCredit
 	}
-	return frugalOutputCredit - c.inFlight
+	return frugalOutputCredit
 }
 
 // writeMethod adds a method frame to o. The caller holds mu.
@@ -83,7 +82,7 @@ func (c *conn) Flush(few bool) {
 		c.takeOutput()
 		c.mu.Unlock()
 		n := c.socket.tryWrite()
-		c.sent.Add(int64(n))
+		c.countSent(n)
 		c.sending.consume(n)
 		c.mu.Lock()
 		if c.sending.size() == 0 {
@@ -121,7 +120,7 @@ func (c *conn) write() {
 		if c.sending.size() > 0 {
 			var n int64
 			n, err = c.socket.write()
-			c.sent.Add(n)
+			c.countSent(int(n))
 		}
 		c.mu.Lock()
 		c.doneSending()

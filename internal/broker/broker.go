@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/buffer"
+	"github.com/leveret-mq/leveret/internal/password"
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store/journal"
 	"github.com/leveret-mq/leveret/internal/store/manifest"
@@ -32,6 +33,7 @@ type Options struct {
 	// DiskFreeLimit is the free space at which publishers are blocked. At 0 it
 	// is 128 MiB, or a quarter of a smaller disk.
 	DiskFreeLimit int64
+	FirstUser     FirstUser
 	Sizes         Sizes
 }
 
@@ -41,6 +43,8 @@ type Sizes struct {
 	JournalFile, Segment, Block int64
 	// Checkpoint is how many bytes are written between checkpoints.
 	Checkpoint int64
+	// Lost bounds each vhost's lost-and-found.
+	Lost int64
 }
 
 const (
@@ -59,12 +63,16 @@ type Broker struct {
 	topology *topology.Topology
 	journal  *journal.Journal
 
-	checkpointer checkpointer
-	gate         gate
-	losses       losses
-	replies      sync.Map     // of direct reply-to: address to *topology.Queue
-	uncommitted  atomic.Int64 // bytes held by open transactions
-	stopping     atomic.Bool
+	checkpointer        checkpointer
+	gate                gate
+	lost                lostAndFound
+	sessions            sessions
+	published           published
+	confirmed, declared atomic.Uint64
+	verifier            *password.Verifier
+	replies             sync.Map     // of direct reply-to: address to *topology.Queue
+	uncommitted         atomic.Int64 // bytes held by open transactions
+	stopping            atomic.Bool
 
 	failOnce sync.Once
 	failure  error
@@ -79,13 +87,14 @@ func Open(o Options) (*Broker, error) {
 	}
 	b := &Broker{fs: o.FS, log: o.Logger, lock: lock, pool: buffer.NewPool(o.MemoryBudget), failed: make(chan struct{})}
 	b.gate.diskFreeLimit = o.DiskFreeLimit
-	if err := b.recover(o.Sizes); err != nil {
+	b.lost.limit, b.verifier = cmp.Or(o.Sizes.Lost, DefaultLostLimit), password.NewVerifier()
+	if err := b.recover(o.Sizes, o.FirstUser); err != nil {
 		return nil, errors.Join(err, b.release())
 	}
 	return b, nil
 }
 
-func (b *Broker) recover(sizes Sizes) error {
+func (b *Broker) recover(sizes Sizes, first FirstUser) error {
 	// The format version is checked before anything else is touched.
 	m, err := manifest.Read(b.fs)
 	fresh := errors.Is(err, fs.ErrNotExist)
@@ -101,7 +110,7 @@ func (b *Broker) recover(sizes Sizes) error {
 	b.store = queue.NewStore(queue.Options{Pool: b.pool, Segments: b.segments, Hooks: hooks{b}, Logger: b.log, BlockSize: sizes.Block})
 	b.topology = topology.New(b.store)
 	if fresh {
-		b.topology.Seed()
+		b.topology.Seed(cmp.Or(first.VHost, topology.DefaultVHost), first.user())
 		m.Topology = b.topology.Snapshot()
 		err = manifest.Write(b.fs, m)
 	} else if err = b.topology.Restore(m.Topology); err == nil {
@@ -116,7 +125,7 @@ func (b *Broker) recover(sizes Sizes) error {
 		return err
 	}
 	b.topology.Start(b.journal)
-	if err := b.store.Start(b.journal); err != nil {
+	if err := cmp.Or(b.store.Start(b.journal), b.replaceGuest(first)); err != nil {
 		return err
 	}
 	b.checkpointer.start(b, m, cmp.Or(sizes.Checkpoint, defaultCheckpointSize))
@@ -157,6 +166,9 @@ func (b *Broker) Pool() *buffer.Pool { return b.pool }
 
 // Work returns a queue.Work, which the caller must Finish.
 func (b *Broker) Work() *queue.Work { return b.store.Work() }
+
+// Store is what the queues share. Whoever keeps statistics must take its Changes.
+func (b *Broker) Store() *queue.Store { return b.store }
 
 // Now is the node's time, in Unix nanoseconds.
 func (b *Broker) Now() int64 { return b.store.Now() }

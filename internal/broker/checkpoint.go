@@ -102,6 +102,9 @@ func (c *checkpointer) run() {
 			}
 		case <-ticker.C:
 			end := c.b.journal.End()
+			if end != seen {
+				c.b.tidyLost()
+			}
 			err = c.tidy(end == seen)
 			seen = end
 		}

@@ -11,187 +11,137 @@ import (
 	"github.com/leveret-mq/leveret/internal/wire"
 )
 
-const (
-	headerDeath = "x-death"
-	firstDeath  = "x-first-death-"
-	lastDeath   = "x-last-death-"
-)
-
-// DeadLetter routes the letters of q to its dead-letter exchange. The batch
-// also removes them from q, so each is in exactly one place after a crash.
+// DeadLetter moves on the messages that have left q by any way but delivery. The
+// batch also removes them from q, so each is in exactly one place after a crash.
+//
+// Expiry, delay and retry are this one mechanism: a delayed message and one that
+// awaits a retry both sit in an annex with a TTL, and come here when it has passed.
 func (h hooks) DeadLetter(w *queue.Work, q *queue.Queue, letters []queue.Letter, batch *queue.Batch) {
 	p := h.publisher()
 	defer p.Release()
 	from := q.Owner().(*topology.Queue)
-	d := undertaker{Publisher: p, from: from, settings: from.Settings(), now: time.Unix(0, h.Now())}
-	if d.settings.DeadLetters {
-		p.exchange = from.VHost.Exchange(d.settings.DeadLetterExchange)
-	}
-
-	starts := make([]int32, len(letters)+1)
-	for i := range letters {
-		if cause := d.forward(&letters[i], batch); cause != "" {
-			h.lose(from, cause, letters[i].Address)
+	u := undertaker{courier: &p.courier, batch: batch, now: h.Now()}
+	switch a := from.Annex; a.Role {
+	case topology.Lost:
+		h.noteDropped(from, len(letters), "they have been in it for 7 days")
+	case topology.Delaying:
+		if x := from.VHost.Exchange(a.Source); x != nil {
+			for i := range letters {
+				u.release(x, &letters[i])
+			}
 		}
-		starts[i+1] = int32(len(batch.Items))
+	case topology.Retrying:
+		if u.serve(from.VHost.Queue(a.Source)) {
+			for i := range letters {
+				u.bringBack(&letters[i])
+			}
+		}
+	default:
+		u.serve(from)
+		for i := range letters {
+			if l := &letters[i]; l.Reason == queue.Retry {
+				u.postpone(l)
+			} else {
+				u.bury(l)
+			}
+		}
 	}
 	w.Commit(batch)
-	for i := range letters {
-		items := batch.Items[starts[i]:starts[i+1]]
-		if slices.ContainsFunc(items, func(it queue.Item) bool { return it.Refused }) {
-			h.lose(from, "a queue on its dead-letter route is full", letters[i].Address)
-		}
-	}
+	u.reportShelved(w, batch)
 }
 
-// undertaker turns one queue's letters into dead letters.
+// undertaker decides where one queue's letters go.
 type undertaker struct {
-	*Publisher
+	*courier
+	batch    *queue.Batch
+	now      int64
 	from     *topology.Queue
 	settings *topology.Settings
-	now      time.Time
 
-	// The latest letter and what it became. Letters die in runs that differ only
-	// in their bodies.
-	latest  *queue.Letter
-	dead    message.Message
-	verdict string
+	// The latest letter that was buried, and what it became. Letters die in runs
+	// that differ only in their bodies.
+	latest *queue.Letter
+	dead   message.Message
+	lost   Cause
 }
 
-// forward puts a letter where it goes, or returns why it goes nowhere.
-func (d *undertaker) forward(l *queue.Letter, batch *queue.Batch) (cause string) {
-	if !d.settings.DeadLetters {
-		return "it passed the delivery limit of a queue that has no dead-letter exchange"
+func (u *undertaker) serve(q *topology.Queue) bool {
+	if u.from = q; q != nil {
+		u.settings = q.Settings()
 	}
-	if d.exchange == nil {
-		return "its dead-letter exchange is missing"
+	return q != nil
+}
+
+// bury sends a letter to the dead-letter exchange, or failing that to the lost-and-found.
+func (u *undertaker) bury(l *queue.Letter) {
+	if !u.settings.DeadLetters && l.Reason != queue.DeliveryLimit {
+		return
 	}
-	if last := d.latest; last == nil || last.Reason != l.Reason || !bytes.Equal(last.Address, l.Address) ||
+	if last := u.latest; last == nil || last.Reason != l.Reason || !bytes.Equal(last.Address, l.Address) ||
 		!bytes.Equal(last.Properties, l.Properties) || !bytes.Equal(last.Notes, l.Notes) {
-		d.latest, d.verdict = l, d.prepare(l)
+		u.latest = l
+		u.prepare(l)
+		u.lost = u.routeDead(u.from.VHost, &u.dead, u.settings)
 	}
-	d.dead.Body, d.dead.Owner = l.Body, l.Owner
-	d.place(batch, &d.dead, queue.Forever)
-	return d.verdict
+	u.dead.Body, u.dead.Owner = l.Body, l.Owner
+	nacked := l.Reason == queue.Nacked // so its publisher still has it
+	if u.lost == "" {
+		u.place(u.batch, &u.dead, &placing{ttl: queue.Forever, answered: nacked, origin: origin{source: u.from.Name, cause: DeadLetterFull}})
+	} else if !nacked {
+		u.shelve(u.batch, u.from.VHost, origin{source: u.from.Name, cause: u.lost}, &u.dead, false)
+	}
 }
 
-// prepare builds the dead letter, bar its body, and routes it.
-func (d *undertaker) prepare(l *queue.Letter) (cause string) {
-	sum := &d.summary
-	_ = l.Properties.Scan(sum) // they passed when they were published
-	var cc wire.Field
-	if _, rekeyed := l.Notes.Get(message.NoteRekeyed); sum.HasCC && !rekeyed {
-		cc, _ = sum.Headers.Get(headerCC)
-	}
-	r := &d.router
-	r.keys = append(r.keys[:0], l.Address.Key())
-	r.addKeys(cc)
-	headers, deaths := d.recordDeath(l, r.keys)
-
-	notes := wire.Table(d.scratch[0][:0]).AppendString(message.NoteDiedIn, d.from.Name)
-	key := string(l.Address.Key())
-	if d.settings.Rekeys {
-		key, notes = d.settings.DeadLetterKey, notes.AppendBool(message.NoteRekeyed, true)
-		r.keys = append(r.keys[:0], []byte(key))
-	} else {
-		notes = appendExcept(notes, l.Notes, func(name []byte) bool {
-			return string(name) != message.NoteBCC && string(name) != message.NoteRekeyed
-		})
-		bcc, _ := l.Notes.Get(message.NoteBCC)
-		r.addKeys(bcc)
-	}
-	d.dead = message.Message{Priority: l.Priority, Persistent: l.Persistent, Notes: d.hold(0, notes)}
-	d.dead.Address = d.hold(0, wire.AppendAddress(d.scratch[0][:0], d.exchange.Name, key))
+// prepare builds the dead letter, bar its body and the address that routeDead gives it.
+func (u *undertaker) prepare(l *queue.Letter) {
+	u.load(&l.Message)
 	properties := l.Properties
-	if sum.Expiration != nil {
-		properties = d.hold(0, properties.WithoutExpiration(d.scratch[0][:0]))
+	headers := u.recordDeath(l, u.from.Name, time.Unix(0, u.now))
+	if u.summary.Expiration != nil {
+		properties = u.hold(0, properties.WithoutExpiration(u.scratch[0][:0]))
 	}
-	d.dead.Properties = d.hold(0, properties.WithHeaders(d.scratch[0][:0], headers))
+	u.dead = message.Message{Address: l.Address, Priority: l.Priority, Persistent: l.Persistent}
+	u.dead.Properties = u.hold(0, properties.WithHeaders(u.scratch[0][:0], headers))
 
-	r.route(d.broker, d.exchange, headers)
-	if len(r.destinations) == 0 {
-		return "its dead-letter exchange routes it nowhere"
+	notes := wire.Table(u.scratch[0][:0]).AppendString(message.NoteDiedIn, u.from.Name)
+	for _, name := range []string{message.NoteBCC, message.NoteRekeyed} {
+		if f, ok := l.Notes.Get(name); ok {
+			notes = notes.Append(name, f)
+		}
 	}
-	r.destinations = slices.DeleteFunc(r.destinations, func(to destination) bool { return cycles(deaths, to.queue.Name) })
+	if len(l.Notes) > 0 {
+		u.scratch[1] = without(u.scratch[1][:0], l.Notes, message.NoteBefore)
+		notes = notes.AppendTable(message.NoteBefore, u.scratch[1])
+	}
+	u.dead.Notes = u.hold(0, notes)
+}
+
+// routeDead addresses a dead letter as the settings say and routes it. It
+// returns why it goes nowhere, if so.
+func (c *courier) routeDead(v *topology.VHost, m *message.Message, s *topology.Settings) Cause {
+	if !s.DeadLetters {
+		return DeliveryLimit
+	}
+	key := string(m.Address.Key())
+	if s.Rekeys {
+		key = s.DeadLetterKey
+		m.Notes = c.hold(0, without(c.scratch[0][:0], m.Notes, message.NoteBCC, message.NoteRekeyed).AppendBool(message.NoteRekeyed, true))
+	}
+	m.Address = c.hold(0, wire.AppendAddress(c.scratch[0][:0], s.DeadLetterExchange, key))
+	x := v.Exchange(s.DeadLetterExchange)
+	if x == nil {
+		return DeadLetterMissing
+	}
+	r := &c.router
+	c.load(m)
+	c.loadBCC(m)
+	if r.route(c.broker, x); len(r.destinations) == 0 {
+		return DeadLetterUnbound
+	}
+	deaths := deathsIn(r.headers)
+	r.destinations = slices.DeleteFunc(r.destinations, func(d destination) bool { return d.delay == 0 && cycles(deaths, d.queue.Name) })
 	if len(r.destinations) == 0 {
-		return "its dead-letter route is a cycle with no rejection in it"
+		return DeadLetterCyclic
 	}
 	return ""
-}
-
-// recordDeath returns the letter's headers with this death added, and its
-// x-death array. Both are valid until the next call.
-func (d *undertaker) recordDeath(l *queue.Letter, keys [][]byte) (wire.Table, wire.Array) {
-	old, reason := d.summary.Headers, l.Reason.String()
-	_, trusted := l.Notes.Get(message.NoteDiedIn)
-	var earlier wire.Array
-	if trusted {
-		f, _ := old.Get(headerDeath)
-		earlier, _ = f.Array()
-	}
-	same := func(death wire.Table) bool {
-		return isText(death, "queue", d.from.Name) && isText(death, "reason", reason)
-	}
-
-	entry := wire.Table(d.scratch[0][:0])
-	for f := range earlier.All() {
-		if death, _ := f.Table(); same(death) {
-			count, _ := death.Get("count")
-			n, _ := count.Int()
-			entry = appendExcept(entry.AppendInt64("count", n+1), death, func(name []byte) bool { return string(name) == "count" })
-		}
-	}
-	if len(entry) == 0 {
-		routingKeys := wire.Array(d.scratch[1][:0])
-		for _, key := range keys {
-			routingKeys = routingKeys.AppendBytes(key)
-		}
-		entry = entry.AppendInt64("count", 1).AppendString("reason", reason).AppendString("queue", d.from.Name).
-			AppendTimestamp("time", d.now).AppendBytes("exchange", l.Address.Exchange()).AppendArray("routing-keys", routingKeys)
-		if d.summary.Expiration != nil {
-			entry = entry.AppendBytes("original-expiration", d.summary.Expiration)
-		}
-	}
-	deaths := wire.Array(d.scratch[1][:0]).AppendTable(entry)
-	for f := range earlier.All() {
-		if death, _ := f.Table(); !same(death) {
-			deaths = deaths.Append(f)
-		}
-	}
-
-	headers := appendExcept(d.scratch[2][:0], old, func(name []byte) bool {
-		return string(name) == headerDeath || isDeathDetail(name, lastDeath) || !trusted && isDeathDetail(name, firstDeath)
-	}).AppendArray(headerDeath, deaths)
-	exchange := l.Address.Exchange()
-	if !trusted {
-		headers = headers.AppendBytes(firstDeath+"exchange", exchange).AppendString(firstDeath+"queue", d.from.Name).AppendString(firstDeath+"reason", reason)
-	}
-	headers = headers.AppendBytes(lastDeath+"exchange", exchange).AppendString(lastDeath+"queue", d.from.Name).AppendString(lastDeath+"reason", reason)
-	d.scratch = [3][]byte{entry, deaths, headers}
-	return headers, deaths
-}
-
-func isDeathDetail(name []byte, prefix string) bool {
-	detail, ok := bytes.CutPrefix(name, []byte(prefix))
-	return ok && (string(detail) == "exchange" || string(detail) == "queue" || string(detail) == "reason")
-}
-
-func isText(t wire.Table, name, want string) bool {
-	f, _ := t.Get(name)
-	return string(f.Data) == want
-}
-
-// cycles reports whether a message would come back to a queue that it died in
-// with no client having had a say since.
-func cycles(deaths wire.Array, queueName string) bool {
-	for f := range deaths.All() {
-		death, _ := f.Table()
-		if isText(death, "reason", queue.Rejected.String()) {
-			return false
-		}
-		if isText(death, "queue", queueName) {
-			return true
-		}
-	}
-	return false
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"sync/atomic"
 	"time"
 )
@@ -17,6 +18,7 @@ const (
 const (
 	AlarmMemory = "low on memory"
 	AlarmDisk   = "low on disk"
+	AlarmForced = "blocked on request"
 )
 
 // gate is the state by which publishers are held back. Nothing else ever is,
@@ -25,13 +27,17 @@ type gate struct {
 	diskFreeLimit int64
 	diskCheckedAt atomic.Int64
 	diskLow       atomic.Bool
+	forced        atomic.Bool
 }
 
 // Admits reports whether a publisher may go ahead. Front ends ask once for each
 // batch, and call AwaitAdmission if not.
 func (b *Broker) Admits() bool {
-	return !(b.checkpointer.lagging() || b.diskAlarm() || b.pool.Spent() || b.store.Behind() || b.journal.Congested())
+	return !b.checkpointer.lagging() && !b.diskAlarm() && !b.pool.Spent() && !b.store.Behind() && !b.journal.Congested() && !b.gate.forced.Load()
 }
+
+// BlockPublishers raises an alarm that has no cause, or clears it.
+func (b *Broker) BlockPublishers(blocked bool) { b.gate.forced.Store(blocked) }
 
 // AwaitAdmission waits until a publisher may go ahead, and reports false if
 // cancel is closed first. If the cause is an alarm, rather than a disk that
@@ -42,6 +48,8 @@ func (b *Broker) AwaitAdmission(cancel <-chan struct{}, blocked func(reason stri
 		var progress <-chan struct{}
 		reason := ""
 		switch {
+		case b.gate.forced.Load():
+			reason = AlarmForced
 		case b.diskAlarm():
 			reason = AlarmDisk
 		case b.pool.Spent() && time.Since(began) > memoryPatience:
@@ -82,7 +90,17 @@ func (b *Broker) Alarms() (reasons []string) {
 	if b.diskAlarm() {
 		reasons = append(reasons, AlarmDisk)
 	}
+	if b.gate.forced.Load() {
+		reasons = append(reasons, AlarmForced)
+	}
 	return reasons
+}
+
+// Disk returns the data directory's free and total bytes, and the free bytes
+// at which publishers are blocked.
+func (b *Broker) Disk() (free, total, limit int64, err error) {
+	f, t, err := b.fs.Space()
+	return int64(f), int64(t), cmp.Or(b.gate.diskFreeLimit, min(defaultDiskFreeLimit, int64(t/4))), err
 }
 
 func (b *Broker) diskAlarm() bool {
@@ -95,16 +113,12 @@ func (b *Broker) diskAlarm() bool {
 }
 
 func (b *Broker) checkDisk() {
-	free, total, err := b.fs.Space()
+	free, _, limit, err := b.Disk()
 	if err != nil {
 		return // writes will say so themselves if there is no room
 	}
-	limit := b.gate.diskFreeLimit
-	if limit == 0 {
-		limit = min(defaultDiskFreeLimit, int64(total/4))
-	}
 	// Whatever is in memory may yet have to be written.
-	low := int64(free) < limit+b.pool.Used()
+	low := free < limit+b.pool.Used()
 	if b.gate.diskLow.Swap(low) == low {
 		return
 	}

@@ -2,9 +2,7 @@ package broker
 
 import (
 	"bytes"
-	"strconv"
 	"sync"
-	"time"
 
 	"github.com/leveret-mq/leveret/internal/buffer"
 	"github.com/leveret-mq/leveret/internal/message"
@@ -22,6 +20,8 @@ const (
 	// fullBatch is how many bytes a batch may put into queues before it should
 	// be committed. Only a wide fan-out gets there within one read.
 	fullBatch = 4 << 20
+	// framing is what a publish's three frames take beyond the size of its entry.
+	framing = 23
 
 	persistentMode = 2
 )
@@ -32,24 +32,21 @@ type Publisher struct {
 	// Batch may also be given settlements.
 	Batch queue.Batch
 
-	session *Session
-	broker  *Broker
-	arena   buffer.Arena
-	router  router
-	summary wire.Summary
-	scratch [3][]byte
-	bytes   int
+	courier
+	session  *Session
+	counters PublishCounters
 
 	// A transaction's messages outlive the read that brought them.
 	transaction bool
 	held        int64
 
-	// The latest route, which the next message most likely shares. It lasts no
-	// longer than the batch, so no change of topology that the publisher could
-	// know of is missed.
-	exchange *topology.Exchange
-	address  wire.Address
-	targets  []*queue.Target
+	// The latest exchange and route, which the next message most likely shares.
+	// They last no longer than the batch, so no change of topology or permission
+	// that the publisher could know of is missed.
+	exchange   *topology.Exchange
+	keyPattern *topology.Pattern
+	counted    struct{ received, routed uint64 } // of counters, before this exchange
+	address    wire.Address
 }
 
 // Publication is a message as a client sent it.
@@ -60,6 +57,8 @@ type Publication struct {
 	// Owner, if not nil, holds Body. Publish takes over that reference.
 	Owner     *buffer.Buffer
 	Mandatory bool
+	// Confirmed says that the client will be told whether it was refused.
+	Confirmed bool
 	// ReplyAddress is that of the channel's direct reply-to consumer, if it has one.
 	ReplyAddress string
 }
@@ -67,8 +66,8 @@ type Publication struct {
 // Receipt is where a publication went.
 type Receipt struct {
 	from, to int32 // in Batch.Items
-	// Returned says that it was mandatory and reached no queue.
-	Returned bool
+	// Routed says that it reached a queue, and Returned that it did not and was mandatory.
+	Routed, Returned bool
 }
 
 var publishers = sync.Pool{New: func() any { return new(Publisher) }}
@@ -98,17 +97,22 @@ func (s *Session) Transaction() *Publisher {
 // Reset forgets the batch.
 func (p *Publisher) Reset() {
 	p.Batch.Reset()
-	p.arena.Reset()
+	p.reset()
+	p.leaveExchange()
+	if p.counters.Received > 0 {
+		p.broker.published.add(&p.counters)
+		p.counters, p.counted.received, p.counted.routed = PublishCounters{}, 0, 0
+	}
 	if p.held > 0 {
 		p.broker.uncommitted.Add(-p.held)
+		p.held = 0
 	}
-	p.bytes, p.held, p.exchange, p.address = 0, 0, nil, nil
 }
 
 // Release forgets the batch and ends the publisher.
 func (p *Publisher) Release() {
 	p.Reset()
-	p.session, p.broker, p.transaction = nil, nil, false
+	p.session, p.broker, p.transaction, p.router.noAlternates = nil, nil, false, false
 	publishers.Put(p)
 }
 
@@ -119,7 +123,7 @@ func (p *Publisher) Full() bool { return p.bytes > fullBatch }
 // example without BCC; what it leaves there is what a return carries.
 func (p *Publisher) Publish(pub *Publication) (Receipt, error) {
 	p.arena.Adopt(pub.Owner)
-	sum := &p.summary
+	sum, r := &p.summary, &p.router
 	if err := pub.Properties.Scan(sum); err != nil {
 		return Receipt{}, err
 	}
@@ -130,157 +134,147 @@ func (p *Publisher) Publish(pub *Publication) (Receipt, error) {
 	copies := sum.HasCC || sum.HasBCC
 	repeat := !copies && p.address != nil && bytes.Equal(p.address, m.Address)
 	if !repeat {
-		if err := p.findExchange(m.Address); err != nil {
+		if err := p.findExchange(m.Address.Exchange()); err != nil {
 			return Receipt{}, err
 		}
-		p.router.keys = append(p.router.keys[:0], m.Address.Key())
+		r.keys = append(r.keys[:0], m.Address.Key())
 	}
-	ttl := queue.Forever
+	how := placing{ttl: queue.Forever, id: sum.MessageID, answered: pub.Confirmed || p.transaction}
 	if copies || sum.Expiration != nil || sum.UserID != nil || sum.ReplyTo != nil {
-		var err error
-		if ttl, err = p.applyProperties(&m, pub.ReplyAddress); err != nil {
+		if err := p.applyProperties(&m, &how, pub.ReplyAddress); err != nil {
 			return Receipt{}, err
 		}
 		pub.Properties = m.Properties
 	}
 	if p.transaction {
-		if err := p.keep(&m); err != nil {
+		if err := p.keep(&m, &how); err != nil {
 			return Receipt{}, err
 		}
 		pub.Address, pub.Properties, pub.Body = m.Address, m.Properties, m.Body
 	}
 
-	from := len(p.Batch.Items)
+	from, size := len(p.Batch.Items), m.Size()
 	if repeat {
-		i, size := p.Batch.Add(&m, ttl), m.Size()
+		i := p.addItem(&p.Batch, &m, &how, destination{})
 		for _, t := range p.targets {
 			t.Put(i, size)
 		}
 		p.bytes += size * len(p.targets)
-		return Receipt{from: int32(from), to: int32(from + 1)}, nil
+	} else if err := p.route(&m, &how, copies); err != nil {
+		return Receipt{}, err
 	}
-
-	r := &p.router
-	r.route(p.broker, p.exchange, sum.Headers)
-	p.place(&p.Batch, &m, ttl)
-	p.address = nil
-	if len(r.destinations) > 0 && r.stranded == nil && !r.readHeaders && !copies && !p.transaction {
-		p.address = m.Address
+	for _, t := range p.targets {
+		t.Traffic += size + framing
 	}
-	receipt := Receipt{from: int32(from), to: int32(len(p.Batch.Items))}
-	if len(r.destinations) == 0 && !r.departed {
-		if receipt.Returned = pub.Mandatory; !receipt.Returned && r.stranded != nil {
-			p.broker.lose(r.stranded, "its alternate exchange is missing or routes it nowhere", m.Address)
-		}
+	p.counters.receive(len(m.Body))
+	p.counters.Routed += uint64(len(p.targets))
+	if pub.Confirmed {
+		p.counters.ReceivedConfirm++
 	}
-	return receipt, nil
+	routed := len(p.targets) > 0 || r.departed
+	if !routed {
+		p.unroutable(&m, pub.Mandatory)
+	}
+	return Receipt{int32(from), int32(len(p.Batch.Items)), routed, !routed && pub.Mandatory}, nil
 }
 
-func (p *Publisher) findExchange(address wire.Address) error {
-	name := address.Exchange()
-	if p.exchange != nil && !p.transaction && p.exchange.Name == string(name) {
-		return nil
+func (p *Publisher) route(m *message.Message, how *placing, copies bool) error {
+	r := &p.router
+	p.address = nil
+	for i := 0; p.keyPattern != nil && i < len(r.keys); i++ {
+		if err := p.session.permitKey(topology.Write, p.keyPattern, p.exchange, r.keys[i]); err != nil {
+			return err
+		}
 	}
-	p.exchange, p.address = nil, nil
-	v := p.session.vhost
-	x := v.Exchange(string(name))
-	if x == nil {
-		return v.NotFound("exchange", string(name))
+	r.headers, r.properties = p.summary.Headers, m.Properties
+	r.route(p.broker, p.exchange)
+	p.place(&p.Batch, m, how)
+	if len(p.targets) > 0 && r.stranded == nil && !r.varies && !copies && !p.transaction {
+		p.address = m.Address
 	}
-	if x.Internal {
-		return wire.Errorf(wire.AccessRefused, "cannot publish to internal %s", x)
-	}
-	p.exchange = x
 	return nil
 }
 
-// place puts m into the queues that the router found, once each.
-func (p *Publisher) place(batch *queue.Batch, m *message.Message, ttl time.Duration) {
-	p.targets = p.targets[:0]
-	first, item, size := len(batch.Items), -1, m.Size()
-	var strayOf *topology.Exchange
-	for _, d := range p.router.destinations {
-		t := batch.Target(d.queue.Queue)
-		if t.Has(first) {
-			continue
-		}
-		if item < 0 || d.strayOf != strayOf {
-			item, strayOf = batch.Add(m, ttl), d.strayOf
-			if strayOf != nil {
-				notes := append(wire.Table(p.scratch[0][:0]), m.Notes...).AppendString(message.NoteStrayOf, strayOf.Name)
-				batch.Items[item].Notes = p.hold(0, notes)
-			}
-		}
-		t.Put(item, size)
-		p.targets = append(p.targets, t)
+func (p *Publisher) unroutable(m *message.Message, returned bool) {
+	if x := p.router.stranded; x != nil && !returned {
+		m.Notes = p.noted(m.Notes, message.NoteStrayOf, x.Name)
+		p.shelve(&p.Batch, x.VHost, origin{x.Name, true, p.router.fault}, m, false)
+		return
 	}
-	p.bytes += size * len(p.targets)
+	p.exchange.CountUnroutable(m.Address.Key(), returned, p.broker.Now())
+	if returned {
+		p.counters.Returned++
+	} else {
+		p.counters.Dropped++
+	}
 }
 
-// hold copies what was built in a scratch buffer to where it lasts as long as the batch.
-func (p *Publisher) hold(scratch int, built []byte) []byte {
-	p.scratch[scratch] = built
-	return p.arena.Copy(p.broker.pool, built)
+func (p *Publisher) findExchange(name []byte) error {
+	if p.exchange != nil && !p.transaction && p.exchange.Name == string(name) {
+		return nil
+	}
+	p.leaveExchange()
+	s := p.session
+	x, grant := s.vhost.Exchange(string(name)), s.grant()
+	switch {
+	case x == nil || !grant.Allows(topology.Write, x.Name):
+		if err := s.Permit(topology.Write, "exchange", string(name)); err != nil {
+			return err
+		}
+		return s.vhost.NotFound("exchange", string(name))
+	case x.Internal:
+		return wire.Errorf(wire.AccessRefused, "cannot publish to internal %s", x)
+	}
+	p.exchange, p.keyPattern = x, grant.KeyPattern(topology.Write, x)
+	return nil
 }
 
-// applyProperties acts on the properties that mean something to the broker, and
-// returns the message's own TTL.
-func (p *Publisher) applyProperties(m *message.Message, replyAddress string) (time.Duration, error) {
-	sum, ttl := &p.summary, queue.Forever
-	if sum.UserID != nil && string(sum.UserID) != p.session.user {
-		return 0, wire.Errorf(wire.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", sum.UserID, p.session.user)
+func (p *Publisher) leaveExchange() {
+	if c := &p.counters; p.exchange != nil && c.Received > p.counted.received {
+		p.exchange.Count(c.Received-p.counted.received, c.Routed-p.counted.routed)
+		p.counted.received, p.counted.routed = c.Received, c.Routed
 	}
-	if sum.Expiration != nil {
-		ms, err := strconv.ParseInt(string(sum.Expiration), 10, 64)
-		if err != nil || ms < 0 || ms > topology.MaxMilliseconds {
-			return 0, wire.Errorf(wire.PreconditionFailed, "invalid expiration '%s': it must be a whole number of milliseconds from 0 to %d",
-				sum.Expiration, topology.MaxMilliseconds)
+	p.exchange, p.address = nil, nil
+}
+
+// applyProperties acts on the properties that mean something to the broker.
+func (p *Publisher) applyProperties(m *message.Message, how *placing, replyAddress string) (err error) {
+	sum, s := &p.summary, p.session
+	if sum.UserID != nil && string(sum.UserID) != s.user {
+		if u := p.broker.topology.User(s.user); u == nil || !u.HasTag(topology.TagImpersonator) {
+			return wire.Errorf(wire.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", sum.UserID, s.user)
 		}
-		ttl = time.Duration(ms) * time.Millisecond
+	}
+	if how.ttl, err = p.ownTTL(); err != nil {
+		return err
 	}
 	if string(sum.ReplyTo) == ReplyQueue {
 		if replyAddress == "" {
-			return 0, wire.Errorf(wire.PreconditionFailed, "fast reply consumer does not exist")
+			return wire.Errorf(wire.PreconditionFailed, "fast reply consumer does not exist")
 		}
 		m.Properties = p.hold(0, m.Properties.WithReplyTo(p.scratch[0][:0], replyAddress))
 	}
 	if !sum.HasCC && !sum.HasBCC {
-		return ttl, nil
+		return nil
 	}
 	for _, name := range []string{headerCC, headerBCC} {
 		if f, ok := sum.Headers.Get(name); ok {
 			if f.Tag != wire.TagArray {
-				return 0, wire.Errorf(wire.PreconditionFailed, "invalid message: the %s header must be an array", name)
+				return wire.Errorf(wire.PreconditionFailed, "invalid message: the %s header must be an array", name)
 			}
 			p.router.addKeys(f)
 		}
 	}
 	if bcc, ok := sum.Headers.Get(headerBCC); ok {
 		m.Notes = p.hold(0, wire.Table(p.scratch[0][:0]).Append(message.NoteBCC, bcc))
-		headers := appendExcept(p.scratch[1][:0], sum.Headers, func(name []byte) bool { return string(name) == headerBCC })
-		p.scratch[1] = headers
-		m.Properties = p.hold(0, m.Properties.WithHeaders(p.scratch[0][:0], headers))
+		p.scratch[1] = without(p.scratch[1][:0], sum.Headers, headerBCC)
+		m.Properties = p.hold(0, m.Properties.WithHeaders(p.scratch[0][:0], p.scratch[1]))
 	}
-	return ttl, nil
-}
-
-// The headers that add routing keys.
-const (
-	headerCC  = "CC"
-	headerBCC = "BCC"
-)
-
-func appendExcept(dst, src wire.Table, drop func(name []byte) bool) wire.Table {
-	for name, f := range src.All() {
-		if !drop(name) {
-			dst = dst.Append(string(name), f)
-		}
-	}
-	return dst
+	return nil
 }
 
 // keep copies m for a transaction, within the limits on those.
-func (p *Publisher) keep(m *message.Message) error {
+func (p *Publisher) keep(m *message.Message, how *placing) error {
 	size, pool := int64(m.Size()+itemOverhead), p.broker.pool
 	p.held += size
 	all := p.broker.uncommitted.Add(size)
@@ -291,7 +285,7 @@ func (p *Publisher) keep(m *message.Message) error {
 	if all > pool.Budget()/2 {
 		return wire.Errorf(wire.PreconditionFailed, "open transactions hold more than half of the memory-budget of %d bytes", pool.Budget())
 	}
-	m.Address, m.Properties = p.arena.Copy(pool, m.Address), p.arena.Copy(pool, m.Properties)
+	m.Address, m.Properties, how.id = p.arena.Copy(pool, m.Address), p.arena.Copy(pool, m.Properties), p.arena.Copy(pool, how.id)
 	if m.Owner == nil {
 		m.Body = p.arena.Copy(pool, m.Body)
 	}
@@ -300,14 +294,14 @@ func (p *Publisher) keep(m *message.Message) error {
 
 // Commit makes the batch's changes, and returns the position at which they are
 // durable, or 0. Only a transaction can fail, and then nothing has changed.
-func (p *Publisher) Commit(w *queue.Work) (journal.Position, error) {
+func (p *Publisher) Commit(w *queue.Work) (at journal.Position, err error) {
+	var full *queue.Queue
 	if !p.transaction {
-		return w.Commit(&p.Batch), nil
-	}
-	at, full := w.CommitAll(&p.Batch)
-	if full != nil {
+		at = w.Commit(&p.Batch)
+	} else if at, full = w.CommitAll(&p.Batch); full != nil {
 		return 0, wire.Errorf(wire.PreconditionFailed, "transaction not committed: %s is full", full.Owner())
 	}
+	p.reportShelved(w, &p.Batch)
 	return at, nil
 }
 

@@ -2,27 +2,40 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
+	"strconv"
+	"time"
 
-	"github.com/leveret-mq/leveret/internal/route"
 	"github.com/leveret-mq/leveret/internal/topology"
 	"github.com/leveret-mq/leveret/internal/wire"
 )
 
+const headerDelay = "x-delay"
+
 // router finds the queues that a message goes to. It is reused, and its results
 // are valid until the next route.
 type router struct {
+	// The caller sets these.
+	keys         [][]byte
+	headers      wire.Table
+	properties   wire.Properties
+	noAlternates bool
+	// trace, if set, is told of each exchange on the way, and nothing is created.
+	trace func(Hop)
+
 	// destinations may name a queue twice. Those reached without an alternate
 	// exchange come first, and those of one alternate stand together.
 	destinations []destination
-	// stranded is the first exchange whose alternate was needed.
+	// stranded is the first exchange whose alternate was needed, and fault what
+	// was wrong with that route if it led nowhere.
 	stranded *topology.Exchange
-	// readHeaders says that the same address may route differently next time.
-	readHeaders bool
+	fault    Cause
+	// varies says that the same address may route differently next time.
+	varies bool
 	// departed says that a key was the address of a requester that has gone.
 	departed bool
 
-	keys       [][]byte
 	matches    []*topology.Binding
 	pending    []*topology.Exchange
 	alternates []alternate
@@ -34,9 +47,23 @@ type destination struct {
 	queue *topology.Queue
 	// strayOf is the exchange that could not place the message, if one could not.
 	strayOf *topology.Exchange
+	// delay is set if the queue is where a delayed exchange's messages wait.
+	delay time.Duration
 }
 
 type alternate struct{ exchange, strayOf *topology.Exchange }
+
+// Hop is what one exchange does with a message.
+type Hop struct {
+	Exchange *topology.Exchange
+	// StrayOf is set if the message came here through that exchange's alternate.
+	StrayOf *topology.Exchange
+	// Bindings are those that match. The default exchange has Queues instead.
+	Bindings []*topology.Binding
+	Queues   []*topology.Queue
+	// Delay is how long the exchange holds the message before it routes it so.
+	Delay time.Duration
+}
 
 // addKeys adds the strings of an array as routing keys.
 func (r *router) addKeys(f wire.Field) {
@@ -49,16 +76,18 @@ func (r *router) addKeys(f wire.Field) {
 }
 
 // route follows r.keys from x through bindings and alternates.
-func (r *router) route(b *Broker, x *topology.Exchange, headers wire.Table) {
+func (r *router) route(b *Broker, x *topology.Exchange) {
 	r.destinations, r.seen, r.seenMany = r.destinations[:0], r.seen[:0], nil
-	r.stranded, r.readHeaders, r.departed = nil, false, false
+	r.stranded, r.fault, r.varies, r.departed = nil, AlternateUnbound, false, false
 	r.alternates = append(r.alternates[:0], alternate{exchange: x})
 	for i := 0; i < len(r.alternates); i++ {
 		start := r.alternates[i]
 		r.pending = append(r.pending[:0], start.exchange)
 		for j := 0; j < len(r.pending); j++ {
 			if x := r.pending[j]; r.firstVisit(x) {
-				r.visit(b, x, headers, start.strayOf)
+				r.visit(b, x, start.strayOf)
+			} else if j == 0 {
+				r.fault = AlternateCyclic
 			}
 		}
 	}
@@ -80,49 +109,126 @@ func (r *router) firstVisit(x *topology.Exchange) bool {
 	return true
 }
 
-func (r *router) visit(b *Broker, x *topology.Exchange, headers wire.Table, strayOf *topology.Exchange) {
+func (r *router) visit(b *Broker, x, strayOf *topology.Exchange) {
 	if x.Name == "" {
-		for _, key := range r.keys {
-			if q := r.named(b, x.VHost, key); q != nil {
-				r.destinations = append(r.destinations, destination{q, strayOf})
-			}
-		}
+		r.visitDefault(b, x, strayOf)
 		return
 	}
-	r.readHeaders = r.readHeaders || x.Type == route.Headers
+	var delay time.Duration
+	if !x.ByKeyAlone() {
+		if r.varies = true; x.Type == topology.Delayed {
+			delay = delayOf(r.headers)
+		}
+		if delay > 0 && r.trace == nil {
+			if waiting := b.topology.NeedAnnex(x.VHost, x.Delays()); waiting != nil {
+				r.destinations = append(r.destinations, destination{waiting, strayOf, delay})
+			}
+			return
+		}
+	}
 	r.matches = r.matches[:0]
 	for _, key := range r.keys {
-		r.matches = x.Match(key, headers, r.matches)
+		r.matches = x.Match(key, r.headers, r.properties, r.matches)
+	}
+	if r.trace != nil {
+		r.trace(Hop{Exchange: x, StrayOf: strayOf, Bindings: slices.Clone(r.matches), Delay: delay})
 	}
 	for _, binding := range r.matches {
 		if binding.Queue != nil {
-			r.destinations = append(r.destinations, destination{binding.Queue, strayOf})
+			r.destinations = append(r.destinations, destination{queue: binding.Queue, strayOf: strayOf})
 		} else {
 			r.pending = append(r.pending, binding.Exchange)
 		}
 	}
-	if len(r.matches) > 0 {
+	if len(r.matches) > 0 || r.noAlternates {
 		return
 	}
 	if name, ok := x.Alternate(); ok {
-		if strayOf == nil {
-			strayOf = x
-		}
-		if r.stranded == nil {
-			r.stranded = x
-		}
+		r.stranded = cmp.Or(r.stranded, x)
 		if next := x.VHost.Exchange(name); next != nil {
-			r.alternates = append(r.alternates, alternate{next, strayOf})
+			r.alternates = append(r.alternates, alternate{next, cmp.Or(strayOf, x)})
+		} else {
+			r.fault = AlternateMissing
 		}
 	}
 }
 
-// named is the default exchange: a key is the name of a queue, or a reply address.
-func (r *router) named(b *Broker, v *topology.VHost, key []byte) *topology.Queue {
-	if !bytes.HasPrefix(key, []byte(replyPrefix)) {
-		return v.Queue(string(key))
+// visitDefault is the default exchange: a key is the name of a queue, or a reply address.
+func (r *router) visitDefault(b *Broker, x, strayOf *topology.Exchange) {
+	first := len(r.destinations)
+	for _, key := range r.keys {
+		var q *topology.Queue
+		if bytes.HasPrefix(key, []byte(replyPrefix)) {
+			q = b.replyQueue(x.VHost, string(key))
+			r.departed = r.departed || q == nil && len(key) == replyAddressLength
+		} else {
+			q = x.VHost.Queue(string(key))
+		}
+		if q != nil {
+			r.destinations = append(r.destinations, destination{queue: q, strayOf: strayOf})
+		}
 	}
-	q := b.replyQueue(v, string(key))
-	r.departed = r.departed || q == nil && len(key) == replyAddressLength
-	return q
+	if r.trace != nil {
+		hop := Hop{Exchange: x, StrayOf: strayOf}
+		for _, d := range r.destinations[first:] {
+			hop.Queues = append(hop.Queues, d.queue)
+		}
+		r.trace(hop)
+	}
+}
+
+// delayOf reads x-delay, which clients send as any kind of number or as text.
+func delayOf(headers wire.Table) time.Duration {
+	f, _ := headers.Get(headerDelay)
+	ms, ok := f.Float()
+	if n, whole := f.Int(); whole {
+		ms = float64(n)
+	} else if text, _ := f.Text(); !ok && len(text) > 0 {
+		ms, _ = strconv.ParseFloat(string(text), 64) // what is no number is no delay
+	}
+	if !(ms > 0) {
+		return 0
+	}
+	return time.Duration(min(ms, topology.MaxMilliseconds) * float64(time.Millisecond))
+}
+
+// Route is the way that a message would take.
+type Route struct {
+	Hops []Hop
+	// Queues is where it ends, each once.
+	Queues []*topology.Queue
+	// Lost is set if it ends in the lost-and-found, unless it is mandatory.
+	Lost Cause
+}
+
+// Explain routes a message without publishing it. Its properties have been scanned.
+func (s *Session) Explain(exchange, key string, properties wire.Properties) (Route, error) {
+	x := s.vhost.Exchange(exchange)
+	if x == nil {
+		return Route{}, s.vhost.NotFound("exchange", exchange)
+	}
+	var route Route
+	r := router{
+		keys: [][]byte{[]byte(key)}, headers: properties.Headers(), properties: properties,
+		trace: func(h Hop) { route.Hops = append(route.Hops, h) },
+	}
+	for _, name := range []string{headerCC, headerBCC} {
+		f, _ := r.headers.Get(name)
+		r.addKeys(f)
+	}
+	r.route(s.broker, x)
+	seen := map[*topology.Queue]bool{}
+	for _, d := range r.destinations {
+		if !seen[d.queue] {
+			seen[d.queue], route.Queues = true, append(route.Queues, d.queue)
+		}
+	}
+	switch {
+	case len(route.Queues) > 0:
+	case slices.ContainsFunc(route.Hops, func(h Hop) bool { return h.Delay > 0 }):
+		route.Lost = DelayedUnroutable
+	case r.stranded != nil:
+		route.Lost = r.fault
+	}
+	return route, nil
 }

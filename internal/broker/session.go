@@ -1,9 +1,8 @@
 package broker
 
 import (
-	"crypto/subtle"
+	"cmp"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store/journal"
@@ -11,57 +10,49 @@ import (
 	"github.com/leveret-mq/leveret/internal/wire"
 )
 
-const guest = "guest"
-
-// Authenticate checks a login. Its error is for the log, not for the client.
-func (b *Broker) Authenticate(user, password string, loopback bool) error {
-	if user != guest || subtle.ConstantTimeCompare([]byte(password), []byte(guest)) != 1 {
-		return wire.Errorf(wire.AccessRefused, "wrong user name or password")
-	}
-	if !loopback {
-		return wire.Errorf(wire.AccessRefused, "user '%s' can only connect from this machine", user)
-	}
-	return nil
-}
-
-// Session is one user's stay in one vhost. Its operations return the position
-// that must be durable before the client hears of their success, or 0, and
-// their errors are *wire.Error.
+// Session is one user's stay in one vhost, and where their permissions are
+// enforced, whatever the protocol. Its operations return the position that must be
+// durable before the client hears of their success, or 0, and their errors are
+// *wire.Error.
 type Session struct {
 	broker *Broker
 	vhost  *topology.VHost
 	user   string
-	owner  topology.Owner
+	// Only a connection has these.
+	client Client
+	owner  *topology.Owner
 }
 
-// Connect begins a session for a user who has been authenticated.
-func (b *Broker) Connect(user, vhost string) (*Session, error) {
-	v := b.topology.VHost(vhost)
-	if v == nil {
-		return nil, wire.Errorf(wire.NotAllowed, "vhost %s not found", vhost)
-	}
-	return &Session{broker: b, vhost: v, user: user}, nil
-}
+// User returns the name of the session's user.
+func (s *Session) User() string { return s.user }
 
-// Close deletes the session's exclusive queues.
-func (s *Session) Close(w *queue.Work) { s.broker.topology.Disown(w, &s.owner) }
+// VHost returns the session's vhost.
+func (s *Session) VHost() *topology.VHost { return s.vhost }
+
+// Client returns the session's connection, or nil for a visit.
+func (s *Session) Client() Client { return s.client }
 
 // RabbitMQ drops line breaks from the names of queues and exchanges.
 var lineBreaks = strings.NewReplacer("\r", "", "\n", "")
 
 func cleanName(name string) string { return lineBreaks.Replace(name) }
 
-func checkName(kind, name string) error {
-	if !utf8.ValidString(name) {
-		return wire.Errorf(wire.FrameError, "%s name %q is not UTF-8", kind, name)
+// permitForwarding checks the right to have messages sent on from a queue or an
+// exchange to the named exchange, if one is named.
+func (s *Session) permitForwarding(kind, from string, named func() (string, bool)) error {
+	to, ok := named()
+	if !ok {
+		return nil
 	}
-	return nil
+	return cmp.Or(s.Permit(topology.Read, kind, from), s.Permit(topology.Write, "exchange", to))
 }
 
 // DeclareExchange creates an exchange or checks an existing one.
 func (s *Session) DeclareExchange(spec topology.ExchangeSpec) (journal.Position, error) {
-	spec.Name = cleanName(spec.Name)
-	if err := checkName("exchange", spec.Name); err != nil {
+	if spec.Name = cleanName(spec.Name); spec.Name == "" {
+		return 0, topology.ErrDefaultExchange
+	}
+	if err := cmp.Or(s.Permit(topology.Configure, "exchange", spec.Name), s.permitForwarding("exchange", spec.Name, spec.AlternateArgument)); err != nil {
 		return 0, err
 	}
 	return s.broker.topology.DeclareExchange(s.vhost, spec)
@@ -80,7 +71,11 @@ func (s *Session) CheckExchange(name string) error {
 
 // DeleteExchange removes an exchange and its bindings.
 func (s *Session) DeleteExchange(w *queue.Work, name string, ifUnused bool) (journal.Position, error) {
-	return s.broker.topology.DeleteExchange(w, s.vhost, cleanName(name), ifUnused)
+	name = cleanName(name)
+	if err := s.Permit(topology.Configure, "exchange", name); err != nil {
+		return 0, err
+	}
+	return s.broker.topology.DeleteExchange(w, s.vhost, name, ifUnused)
 }
 
 // Declared is the answer to a queue's declaration.
@@ -91,55 +86,79 @@ type Declared struct {
 }
 
 // DeclareQueue creates a queue or checks an existing one. A passive declare
-// looks at the name alone.
+// looks at the name alone, and an active one without a name gets one.
 func (s *Session) DeclareQueue(w *queue.Work, spec topology.QueueSpec, passive bool) (Declared, error) {
 	spec.Name = cleanName(spec.Name)
-	err := checkName("queue", spec.Name)
-	if err != nil {
-		return Declared{}, err
-	}
 	if spec.Name == ReplyQueue || s.broker.replyQueue(s.vhost, spec.Name) != nil {
 		return Declared{Name: spec.Name, Consumers: 1}, nil
 	}
 	var q *topology.Queue
 	var at journal.Position
-	switch {
-	case passive || strings.HasPrefix(spec.Name, replyPrefix):
-		q, err = s.Queue(spec.Name)
-	default:
-		q, at, err = s.broker.topology.DeclareQueue(s.vhost, spec, &s.owner)
+	var err error
+	if passive || strings.HasPrefix(spec.Name, replyPrefix) {
+		q, err = s.findQueue(spec.Name)
+	} else {
+		q, at, err = s.createQueue(spec)
 	}
 	if err != nil {
 		return Declared{}, err
 	}
+	s.broker.declared.Add(1)
 	stats := q.Touch(w)
 	return Declared{q.Name, stats.Ready, stats.Consumers, at}, nil
 }
 
-// Queue returns a queue that the session may use.
-func (s *Session) Queue(name string) (*topology.Queue, error) {
+func (s *Session) createQueue(spec topology.QueueSpec) (*topology.Queue, journal.Position, error) {
+	if spec.Name == "" {
+		spec.GenerateName()
+	}
+	if spec.Exclusive && s.owner == nil {
+		return nil, 0, wire.Errorf(wire.PreconditionFailed, "only a connection can declare an exclusive queue")
+	}
+	if err := cmp.Or(s.Permit(topology.Configure, "queue", spec.Name), s.permitForwarding("queue", spec.Name, spec.DeadLetterArgument)); err != nil {
+		return nil, 0, err
+	}
+	return s.broker.topology.DeclareQueue(s.vhost, spec, s.owner)
+}
+
+// Queue returns a queue that the session may use, and has that right to.
+func (s *Session) Queue(r topology.Right, name string) (*topology.Queue, error) {
 	name = cleanName(name)
+	if err := s.Permit(r, "queue", name); err != nil {
+		return nil, err
+	}
+	return s.findQueue(name)
+}
+
+func (s *Session) findQueue(name string) (*topology.Queue, error) {
 	q := s.vhost.Queue(name)
 	if q == nil {
 		return nil, s.vhost.NotFound("queue", name)
 	}
-	return q, q.CheckOwner(&s.owner)
+	return q, q.CheckOwner(s.owner)
 }
 
-// PurgeQueue removes a queue's ready messages, and returns how many.
+// PurgeQueue removes a queue's ready messages and those that wait for a retry,
+// and returns how many.
 func (s *Session) PurgeQueue(w *queue.Work, name string) (int, journal.Position, error) {
-	q, err := s.Queue(name)
+	q, err := s.Queue(topology.Read, name)
 	if err != nil {
 		return 0, 0, err
 	}
-	n, at := q.Purge(w)
+	pile := s.pileOf(s.vhost.Annex(q.Retries()))
+	pile.queues = append(pile.queues, q)
+	n, at := pile.Purge(w)
 	return n, at, nil
 }
 
 // DeleteQueue removes a queue, and returns how many messages were ready. A
 // missing queue is no error.
 func (s *Session) DeleteQueue(w *queue.Work, name string, cond queue.Condition) (int, journal.Position, error) {
-	q, err := s.Queue(name)
+	name = cleanName(name)
+	if err := s.Permit(topology.Configure, "queue", name); err != nil {
+		return 0, 0, err
+	}
+	q, err := s.findQueue(name)
 	if q == nil {
 		return 0, s.broker.topology.Settled(), nil
 	}
@@ -149,17 +168,31 @@ func (s *Session) DeleteQueue(w *queue.Work, name string, cond queue.Condition) 
 	return s.broker.topology.DeleteQueue(w, q, cond)
 }
 
-func cleanBinding(spec topology.BindingSpec) topology.BindingSpec {
+func (s *Session) permitBinding(spec *topology.BindingSpec) error {
 	spec.Source, spec.Destination = cleanName(spec.Source), cleanName(spec.Destination)
-	return spec
+	kind := "queue"
+	if spec.ToExchange {
+		kind = "exchange"
+	}
+	err := cmp.Or(s.Permit(topology.Write, kind, spec.Destination), s.Permit(topology.Read, "exchange", spec.Source))
+	if x := s.vhost.Exchange(spec.Source); err == nil && x != nil {
+		err = s.permitKey(topology.Read, s.grant().KeyPattern(topology.Read, x), x, []byte(spec.Key))
+	}
+	return err
 }
 
 // Bind adds a binding.
 func (s *Session) Bind(spec topology.BindingSpec) (journal.Position, error) {
-	return s.broker.topology.Bind(s.vhost, cleanBinding(spec), &s.owner)
+	if err := s.permitBinding(&spec); err != nil {
+		return 0, err
+	}
+	return s.broker.topology.Bind(s.vhost, spec, s.owner)
 }
 
 // Unbind removes a binding.
 func (s *Session) Unbind(w *queue.Work, spec topology.BindingSpec) (journal.Position, error) {
-	return s.broker.topology.Unbind(w, s.vhost, cleanBinding(spec), &s.owner)
+	if err := s.permitBinding(&spec); err != nil {
+		return 0, err
+	}
+	return s.broker.topology.Unbind(w, s.vhost, spec, s.owner)
 }

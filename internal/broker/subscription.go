@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/queue"
-	"github.com/leveret-mq/leveret/internal/store/journal"
 	"github.com/leveret-mq/leveret/internal/topology"
 	"github.com/leveret-mq/leveret/internal/wire"
 )
@@ -31,44 +30,50 @@ func (b *Broker) replyQueue(v *topology.VHost, address string) *topology.Queue {
 	return nil
 }
 
-// Subscription is a consumer and its queue. The caller sets Sink, NoAck and
-// Exclusive, and Subscribe the rest.
+// Subscription is a consumer and its queue. The caller sets Sink, NoAck,
+// Exclusive and Arguments, and Subscribe the rest.
 type Subscription struct {
 	queue.Consumer
-	Queue *topology.Queue
+	Arguments wire.Table
+	Queue     *topology.Queue
 	// Timeout is how long a delivery may stay unacked, or 0 for ever.
 	Timeout time.Duration
 	// ReplyAddress is set for a direct reply-to consumer.
 	ReplyAddress string
 }
 
-// Subscribe starts a consumer. It gets nothing until it is resumed, which must
-// wait for the position returned.
-func (s *Session) Subscribe(w *queue.Work, sub *Subscription, name string, arguments wire.Table) (journal.Position, error) {
-	var err error
+// Subscribe starts a consumer.
+func (s *Session) Subscribe(w *queue.Work, sub *Subscription, name string) (err error) {
 	if name == ReplyQueue {
 		if !sub.NoAck {
-			return 0, wire.Errorf(wire.PreconditionFailed, "reply consumer cannot acknowledge")
+			return wire.Errorf(wire.PreconditionFailed, "reply consumer cannot acknowledge")
 		}
 		sub.ReplyAddress = topology.RandomName(replyPrefix)
-		sub.Queue = s.broker.topology.UnlistedQueue(s.vhost, sub.ReplyAddress)
+		sub.Queue = s.broker.topology.ReplyQueue(s.vhost, sub.ReplyAddress)
 		s.broker.replies.Store(sub.ReplyAddress, sub.Queue)
 	} else {
-		if sub.Queue, err = s.Queue(name); err != nil {
-			return 0, err
+		if sub.Queue, err = s.Queue(topology.Read, name); err != nil {
+			return err
 		}
-		if err := sub.configure(arguments); err != nil {
-			return 0, err
+		if err := sub.configure(sub.Arguments); err != nil {
+			return err
 		}
 	}
-	at, err := sub.Queue.Subscribe(w, &sub.Consumer)
-	switch {
+	switch err := sub.Queue.Subscribe(w, &sub.Consumer); {
 	case errors.Is(err, queue.ErrDeleted):
-		return 0, s.vhost.NotFound("queue", sub.Queue.Name)
+		return s.vhost.NotFound("queue", sub.Queue.Name)
 	case err != nil:
-		return 0, wire.Errorf(wire.AccessRefused, "%s %s", sub.Queue, err)
+		return wire.Errorf(wire.AccessRefused, "%s %s", sub.Queue, err)
 	}
-	return at, nil
+	return nil
+}
+
+// MayConsume returns an error if the user has lost the right to a subscription.
+func (s *Session) MayConsume(sub *Subscription) error {
+	if sub.ReplyAddress != "" {
+		return nil
+	}
+	return s.Permit(topology.Read, "queue", sub.Queue.Name)
 }
 
 func (sub *Subscription) configure(arguments wire.Table) error {
@@ -110,8 +115,7 @@ func (s *Session) Unsubscribe(w *queue.Work, sub *Subscription) {
 // has been returned. They are built in scratch.
 func WithDeliveryCount(d *queue.Delivery, scratch *[2][]byte) wire.Properties {
 	const header = "x-delivery-count"
-	scratch[0] = appendExcept(scratch[0][:0], d.Properties.Headers(), func(name []byte) bool { return string(name) == header }).
-		AppendInt64(header, d.Returns)
+	scratch[0] = without(scratch[0][:0], d.Properties.Headers(), header).AppendInt64(header, d.Returns)
 	scratch[1] = d.Properties.WithHeaders(scratch[1][:0], scratch[0])
 	return scratch[1]
 }

@@ -34,14 +34,22 @@ type Message struct {
 const (
 	// NoteBCC is the array of routing keys taken out of the BCC header.
 	NoteBCC = "bcc"
-	// NoteDiedIn names the queue that dead-lettered the message. It also
-	// vouches for the death headers, which a publisher could have made up.
+	// NoteDiedIn names the queue that dead-lettered the message. Like
+	// NoteReplayed it vouches for the death headers, which a publisher could make up.
 	NoteDiedIn = "died-in"
 	// NoteRekeyed says that a dead-letter routing key has replaced all of the
 	// message's keys, so that its CC header no longer routes.
 	NoteRekeyed = "rekeyed"
 	// NoteStrayOf names the exchange whose alternate caught the message.
 	NoteStrayOf = "stray-of"
+	// NoteBefore is the notes that a dead letter had when it died.
+	NoteBefore = "before"
+	// NoteReplayed marks a dead letter that has been put back.
+	NoteReplayed = "replayed"
+	// NoteMeantFor names the full queue that refused a lost message.
+	NoteMeantFor = "meant-for"
+	// NoteDeadline is the deadline, in its own queue, of a message that awaits a retry.
+	NoteDeadline = "deadline"
 )
 
 // An entry is an encoded message. Integers are little-endian.

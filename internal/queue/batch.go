@@ -14,20 +14,44 @@ type Item struct {
 	message.Message
 	// TTL is the message's own expiration, or Forever.
 	TTL time.Duration
-	// Stored is set by Commit if the message is in the journal, Accepted if a
-	// queue took it, and Refused if a full queue did not.
-	Stored, Accepted, Refused bool
+	// ID is the message id by which a client's publish is deduplicated, or nil.
+	ID []byte
+	Handling
+
+	// Commit sets these. Stored says that the message is in the journal, or that
+	// the one that it duplicates is. Refused says that a full queue did not take it.
+	Stored, Refused bool
+	written         bool // it goes into the record
+	withdrawn       bool
+}
+
+// Handling is how an item differs from a new message.
+type Handling struct {
+	// Returns is how often it has been requeued. If it has, it is coming back to
+	// its own queue, and no limit keeps it out.
+	Returns int64
+	// Answered says that its publisher will hear if it is refused.
+	Answered bool
+	// Ahead puts it before the messages that have yet to be tried.
+	Ahead bool
+	// Spare says to put it only if the item before it is refused. Its target must be Last.
+	Spare bool
 }
 
 // Verdict is how an unacked message is settled.
 type Verdict uint8
 
-// The verdicts of basic.ack, and of basic.reject with and without requeue.
+// The verdicts.
 const (
 	Ack Verdict = iota
-	Requeue
+	// Reject dead-letters it.
 	Reject
+	// Fail requeues it after a basic.reject or the loss of its channel, and
+	// Return after a basic.nack or basic.recover. Only retries tell them apart.
+	Fail
+	Return
 	reaped // a dead letter has been moved on
+	moved  // a ready message has
 )
 
 // Batch is changes to any number of queues, which Commit makes as one: they
@@ -41,7 +65,17 @@ type Batch struct {
 
 // Target is a batch's changes to one queue.
 type Target struct {
-	Queue       *Queue
+	Queue *Queue
+	// Last has the queue changed after those of the other targets.
+	Last bool
+	// Traffic is bytes that clients sent about the queue, besides its messages.
+	Traffic int
+
+	// What CommitMoves has decided so far.
+	promised      int
+	promisedBytes int64
+	full          bool
+
 	runs        []itemRun
 	bytes       int
 	settlements []settlement
@@ -93,8 +127,8 @@ func (b *Batch) Add(m *message.Message, ttl time.Duration) int {
 	n := len(b.Items)
 	b.Items = slices.Grow(b.Items, 1)[:n+1]
 	it := &b.Items[n]
-	it.Message, it.TTL = *m, ttl
-	it.Stored, it.Accepted, it.Refused = false, false, false
+	it.Message, it.TTL, it.ID, it.Handling = *m, ttl, nil, Handling{}
+	it.Stored, it.Refused, it.written, it.withdrawn = false, false, false, false
 	return n
 }
 
@@ -157,17 +191,18 @@ func (w *Work) lockTargets(b *Batch) {
 }
 
 func (w *Work) apply(b *Batch, admitted bool) journal.Position {
-	w.items = b.Items
-	for _, t := range b.targets {
-		q := t.Queue
-		if q.deleted {
-			continue
+	w.items, w.original = b.Items, 0
+	for _, last := range [2]bool{false, true} {
+		for _, t := range b.targets {
+			if q := t.Queue; t.Last == last && !q.deleted {
+				for _, s := range t.settlements {
+					q.judge(w, s)
+				}
+				q.counters.BytesIn += uint64(t.Traffic)
+				q.accept(w, b, t, admitted)
+				q.advance(w)
+			}
 		}
-		for _, s := range t.settlements {
-			q.judge(w, s)
-		}
-		q.accept(w, b, t, admitted)
-		q.advance(w)
 	}
-	return w.unlock()
+	return max(w.unlock(), w.original)
 }

@@ -203,6 +203,13 @@ func (b *block) plane(k int, s Span) *uint64 {
 	return &b.planes[k][i]
 }
 
+// setReturns gives r, whose count is 0, another.
+func (b *block) setReturns(r Ref, n int64) {
+	for k, s := 0, r.Span(); n>>k != 0; k++ {
+		*b.plane(k, s) |= s.Mask * uint64(n>>k&1)
+	}
+}
+
 // countReturn adds one to the count of each message of s, all at once.
 func (b *block) countReturn(s Span) {
 	for k, carry := 0, s.Mask; carry != 0; k++ {

@@ -11,10 +11,11 @@ import (
 
 // The queues' section of the manifest. Integers are varints unless marked.
 //
-//	queue:  id | opened u8 | levels | levels × level | deaths | deaths × (span | reason u8)
+//	queue:  id | opened u8 | levels | levels × level | deaths | deaths × (span | reason u8) |
+//	        ids | ids × (hash 16 B | time u64)
 //	level:  delivered ref | blocks | blocks × block
 //	block:  first ref | count | file | offset | size | rows | body bytes | stale u8 |
-//	        earliest deadline | gone words | planes | planes × words
+//	        earliest deadline | next deadline | gone words | planes | planes × words
 //	words:  count | count × u64
 
 // maxPlanes bounds the bits of a delivery count.
@@ -35,8 +36,16 @@ func (s *Store) Checkpoint(from journal.Position, final bool, survey *segment.Su
 			return nil, err
 		}
 		q.mu.Lock()
-		q.describe(&section, final, survey)
+		var ids [2][]byte
+		if q.dedup != nil {
+			ids = [2][]byte{q.dedup.older.stored, q.dedup.newer.stored}
+		}
+		described := q.describe(&section, final, survey)
 		q.mu.Unlock()
+		if described {
+			section.Int(int64((len(ids[0]) + len(ids[1])) / seenSize))
+			section = append(append(section, ids[0]...), ids[1]...)
+		}
 		w.Flush()
 	}
 	return section, nil
@@ -75,9 +84,9 @@ func (q *Queue) saveOld(w *Work, from journal.Position) error {
 	return nil
 }
 
-// describe appends the queue's entry to the section, and tells the survey what
-// it needs of each segment.
-func (q *Queue) describe(w *codec.Writer, final bool, survey *segment.Survey) {
+// describe appends the queue's entry to the section, bar its ids, and tells the
+// survey what it needs of each segment. It reports whether there is an entry.
+func (q *Queue) describe(w *codec.Writer, final bool, survey *segment.Survey) bool {
 	var levels [][]*block
 	for _, l := range q.levels {
 		if l == nil {
@@ -102,8 +111,8 @@ func (q *Queue) describe(w *codec.Writer, final bool, survey *segment.Survey) {
 		}
 	}
 	opened := q.opened && !final
-	if len(levels) == 0 && !opened {
-		return
+	if len(levels) == 0 && !opened && (q.dedup == nil || !q.durable) {
+		return false
 	}
 
 	w.Uint(uint64(q.id))
@@ -121,6 +130,7 @@ func (q *Queue) describe(w *codec.Writer, final bool, survey *segment.Survey) {
 		writeSpan(w, d.Span)
 		w.Byte(byte(d.reason))
 	}
+	return true
 }
 
 func (b *block) describe(w *codec.Writer) {
@@ -133,6 +143,11 @@ func (b *block) describe(w *codec.Writer) {
 	w.Int(max(b.bytes-b.transientBytes, 0))
 	w.Bool(b.stale || b.dirty())
 	w.Int(b.earliest)
+	if b.ready == b.live {
+		w.Int(b.bound)
+	} else {
+		w.Int(b.earliest) // a restart makes the taken ones ready
+	}
 	marks := b.marks
 	for len(marks) > 0 && marks[len(marks)-1].gone|marks[len(marks)-1].transient == 0 {
 		marks = marks[:len(marks)-1]
@@ -169,6 +184,7 @@ func (s *Store) Restore(section []byte) error {
 		for range r.Count() {
 			q.redoom(readSpan(r), readReason(r))
 		}
+		q.recall(r, r.Count())
 		q.mu.Unlock()
 	}
 	if r.Err != nil {
@@ -193,7 +209,7 @@ func (q *Queue) restoreBlock(l *level, r *codec.Reader) {
 	b.saved = saved{rows: int(r.UpTo(min(count, size/rowSize))), end: b.end}
 	bytes := r.Int()
 	b.stale, b.earliest = r.Bool(), r.Int()
-	gone := readWords(r)
+	bound, gone := r.Int(), readWords(r)
 	for range r.UpTo(maxPlanes) {
 		b.planes = append(b.planes, readWords(r))
 	}
@@ -221,7 +237,7 @@ func (q *Queue) restoreBlock(l *level, r *codec.Reader) {
 	l.blocks = append(l.blocks, b)
 	q.addLive(b, live, bytes)
 	q.addReady(b, live, bytes)
-	q.setBound(b, b.earliest)
+	q.setBound(b, bound)
 }
 
 // recovered ends the queue's recovery. It reads back stale blocks to make the

@@ -38,6 +38,11 @@ type Config struct {
 	// over from a single active consumer.
 	Quorum       bool
 	SingleActive bool
+	// DedupWindow is how long a message id is remembered, or 0.
+	DedupWindow time.Duration
+	// RetryFailed and RetryReturned say which requeues take the message out of
+	// the queue, with the reason Retry, in place of putting it back.
+	RetryFailed, RetryReturned bool
 	// DeadLetters is set if the queue has a dead-letter exchange.
 	DeadLetters bool
 }
@@ -47,12 +52,25 @@ func DefaultConfig() Config {
 	return Config{MessageTTL: Forever, Expires: Forever, MaxLength: Unlimited, MaxBytes: Unlimited, DeliveryLimit: Unlimited}
 }
 
-func (c *Config) countsReturns() bool { return c.Quorum || c.DeliveryLimit != Unlimited }
+func (c *Config) countsReturns() bool {
+	return c.Quorum || c.DeliveryLimit != Unlimited || c.RetryFailed || c.RetryReturned
+}
 
-func (c *Config) levelOf(priority uint8) uint8 {
+// Refuses reports that the queue may turn a message away, and not dead-letter it.
+func (c *Config) Refuses() bool {
+	return (c.MaxLength != Unlimited || c.MaxBytes != Unlimited) &&
+		(c.Overflow == RejectPublish || c.Overflow == RejectPublishDLX && !c.DeadLetters)
+}
+
+func (c *Config) levelOf(it *Item) uint8 {
 	const quorumHighPriority = 5
-	if c.Quorum && c.MaxPriority == 0 && priority >= quorumHighPriority {
+	switch {
+	case c.MaxPriority > 0:
+		return min(it.Priority, c.MaxPriority)
+	case it.Ahead:
+		return 2
+	case c.Quorum && it.Priority >= quorumHighPriority:
 		return 1
 	}
-	return min(priority, c.MaxPriority)
+	return 0
 }

@@ -12,6 +12,9 @@ type Sink interface {
 	// Take takes messages from f while it has room for them. If it then has no
 	// room it returns false, and is offered no more until Resume.
 	Take(f *Feed) (room bool)
+	// Subscribed comes before the first Take. Nothing taken may be sent before the
+	// position is durable.
+	Subscribed(w *Work, at journal.Position)
 	// Credit is how many more messages its prefetch limits allow.
 	Credit() int
 	// Cancelled says that the queue has been deleted.
@@ -45,27 +48,28 @@ type consumers struct {
 	arrivals    uint64
 }
 
-// Subscribe adds a consumer, which gets nothing until its first Resume.
-// That must wait for the position returned to be durable.
-func (q *Queue) Subscribe(w *Work, c *Consumer) (journal.Position, error) {
+// Subscribe adds a consumer.
+func (q *Queue) Subscribe(w *Work, c *Consumer) error {
 	at := q.Open(w)
 	w.lock(q)
 	defer w.unlock()
 	switch {
 	case q.deleted:
-		return 0, ErrDeleted
+		return ErrDeleted
 	case q.exclusive, c.Exclusive && (len(q.all) > 0 || q.cfg.SingleActive):
-		return 0, ErrExclusive
+		return ErrExclusive
 	}
 	if q.all == nil {
 		q.all = map[*Consumer]struct{}{}
 	}
 	q.arrivals++
-	c.arrival, c.parked = q.arrivals, true
+	c.arrival = q.arrivals
 	q.all[c], q.exclusive = struct{}{}, c.Exclusive
+	c.Sink.Subscribed(w, at)
 	q.elect()
+	q.joinLine(c)
 	q.advance(w)
-	return at, nil
+	return nil
 }
 
 // Open returns the position that must be durable before a delivery from the
@@ -137,7 +141,7 @@ func (q *Queue) elect() {
 	}
 }
 
-// Resume offers messages to a consumer that is new, or whose sink was full.
+// Resume offers messages to a consumer whose sink was full.
 func (q *Queue) Resume(w *Work, c *Consumer) {
 	w.lock(q)
 	defer w.unlock()

@@ -11,18 +11,24 @@ const (
 	Expired
 	MaxLength
 	DeliveryLimit
+	// Nacked is MaxLength for a message whose publisher has been told.
+	Nacked
+	// Retry is no death: the message is to come back later.
+	Retry
 	reasonCount
 )
 
 // String returns the reason as x-death spells it.
 func (r Reason) String() string {
-	return [reasonCount]string{"rejected", "expired", "maxlen", "delivery_limit"}[r]
+	return [reasonCount]string{"rejected", "expired", "maxlen", "delivery_limit", "maxlen", "retry"}[r]
 }
 
 // Letter is a message that has died and is yet to be moved on.
 type Letter struct {
 	message.Message
 	Reason Reason
+	// Returns is how often it has been requeued, if the queue counts that.
+	Returns int64
 }
 
 // death is messages that are taken until their dead letters have been put.
@@ -37,10 +43,12 @@ type death struct {
 // in reap. Meanwhile the message stays where it is, and the journal says that
 // it is dying, so that recovery finishes the move.
 func (q *Queue) kill(w *Work, b *block, s Span, reason Reason) {
-	q.counters.Died += uint64(s.Len())
+	if reason != Retry {
+		q.counters.Died += uint64(s.Len())
+	}
 	// Nobody asked for a delivery limit to discard messages, so the broker
 	// hears of those even when they have nowhere to go.
-	if !q.cfg.DeadLetters && reason != DeliveryLimit {
+	if !q.cfg.DeadLetters && reason != DeliveryLimit && reason != Retry {
 		q.settle(w, b, s)
 		return
 	}
@@ -60,46 +68,82 @@ func (q *Queue) doom(b *block, s Span, reason Reason) {
 // One Work at a time reaps a queue, so dead letters keep their order.
 func (q *Queue) reap(w *Work) int {
 	w.lock(q)
-	letters, spent := w.letters[:0], 1
+	spent := 1
 	if q.reaping == 0 {
 		for _, d := range q.dying {
-			if spent > holdFuel || !q.fetchSpan(d.Span) {
+			if spent > holdFuel || !q.readable(w, d.Span) {
 				break
 			}
-			for b, part := range q.split(d.Span) {
-				w.held = append(w.held, b.retain())
-				for r := range part.refs() {
-					letters = append(letters, Letter{Reason: d.reason})
-					m := &letters[len(letters)-1].Message
-					b.read(b.index(r), m)
-					spent += cost(len(m.Body))
-				}
-			}
-			w.moves.Target(q).Settle(d.Span, nil, reaped)
+			spent += w.gather(q, d)
 			q.reaping++
-			spent++
 		}
 	}
 	w.release()
-	if w.moves.Empty() {
-		return spent
-	}
 
-	q.store.hooks.DeadLetter(w, q, letters, &w.moves)
+	if !w.moves.Empty() && w.readPlucks(q) {
+		q.store.hooks.DeadLetter(w, q, w.letters, &w.moves)
+	}
 	w.moves.Reset()
 	for i := range w.held {
 		w.held[i].release()
 	}
-	w.letters, w.held = letters, w.held[:0]
+	w.letters, w.held = w.letters[:0], w.held[:0]
 	return spent
 }
 
-// fetchSpan reports whether s is resident, and asks for it if not.
-func (q *Queue) fetchSpan(s Span) bool {
-	resident := true
+// readable reports whether w can get at the messages of s. If not, it sees to
+// it that the queue is reaped when they can be had.
+func (q *Queue) readable(w *Work, s Span) bool {
 	for b := range q.split(s) {
-		q.fetch(b)
-		resident = resident && b.resident()
+		switch {
+		case b.resident():
+		case b.due == nil || b.loading:
+			q.fetch(b)
+			return false
+		case !w.worker:
+			q.schedule()
+			return false
+		}
 	}
-	return resident
+	return true
+}
+
+// gather makes letters of d's messages, and returns the fuel spent.
+func (w *Work) gather(q *Queue, d death) (spent int) {
+	const pluckCost = 64
+	for b, part := range q.split(d.Span) {
+		w.held = append(w.held, b.retain())
+		for r := range part.refs() {
+			w.letters = append(w.letters, Letter{Reason: d.reason, Returns: b.returns(r)})
+			if m := &w.letters[len(w.letters)-1].Message; b.resident() {
+				b.read(b.index(r), m)
+				spent += cost(len(m.Body))
+				continue
+			}
+			b.saved.Retain()
+			w.plucks = append(w.plucks, pluck{len(w.letters) - 1, b, r, b.saved})
+			spent += pluckCost + int(b.saved.share(1)>>9)
+		}
+	}
+	w.moves.Target(q).Settle(d.Span, nil, reaped)
+	return spent + 1
+}
+
+// readPlucks fills in the letters that are on disk. If one cannot be had, it
+// gives up the reaping, and leaves it to a load to retry or to report damage.
+func (w *Work) readPlucks(q *Queue) bool {
+	var failed *block
+	for _, p := range w.plucks {
+		entry := p.read(q, &w.letters[p.letter].Message)
+		if w.held = append(w.held, contents{data: entry}); entry == nil {
+			failed = p.block
+		}
+	}
+	clear(w.plucks)
+	if w.plucks = w.plucks[:0]; failed != nil {
+		w.lock(q)
+		q.reaping, failed.due = 0, nil
+		w.unlock()
+	}
+	return failed == nil
 }

@@ -66,13 +66,11 @@ func (f *Feed) Next() *Delivery {
 			f.removeSent()
 			f.sent = s
 		}
-		d.Ref, d.Redelivered, d.Returns = r, r < b.level.delivered, 0
-		if d.Redelivered {
-			d.Returns = b.returns(r)
+		d.Ref, d.Returns = r, b.returns(r)
+		if d.Redelivered = r < b.level.delivered || d.Returns > 0; d.Redelivered {
 			q.counters.Redelivered++
-		} else {
-			b.level.delivered = r + 1
 		}
+		b.level.delivered = max(b.level.delivered, r+1)
 		f.turn--
 		f.taken++
 		q.fuel -= cost(len(d.Body))
@@ -80,6 +78,9 @@ func (f *Feed) Next() *Delivery {
 	}
 	return nil
 }
+
+// Sent counts bytes that the turn has cost the network.
+func (f *Feed) Sent(bytes int) { f.q.counters.BytesOut += uint64(bytes) }
 
 // Now is the time of the turn, in Unix nanoseconds.
 func (f *Feed) Now() int64 { return f.Work.now }
@@ -132,9 +133,10 @@ func (q *Queue) dispatch(w *Work) {
 }
 
 // Get delivers the next message, if there is one, by calling take under the
-// queue's lock with the number that remain. It may wait for the disk. As with
+// queue's lock with the number that remain; take returns the bytes that it sent.
+// It may wait for the disk. As with
 // any delivery, the client must not see it before Open's position is durable.
-func (q *Queue) Get(w *Work, noAck bool, take func(d *Delivery, left int)) (bool, error) {
+func (q *Queue) Get(w *Work, noAck bool, take func(d *Delivery, left int) (sent int)) (bool, error) {
 	for {
 		w.lock(q)
 		q.lastUsed = w.now
@@ -144,7 +146,7 @@ func (q *Queue) Get(w *Work, noAck bool, take func(d *Delivery, left int)) (bool
 		var cold *block
 		switch {
 		case d != nil:
-			take(d, q.ready)
+			f.Sent(take(d, q.ready))
 			if noAck {
 				q.counters.GotNoAck++
 			} else {

@@ -14,32 +14,65 @@ func (q *Queue) accept(w *Work, batch *Batch, t *Target, admitted bool) {
 	}
 	for _, run := range t.runs {
 		for i := run.from; i < run.to; i++ {
-			it := &batch.Items[i]
-			// Whatever came in with this hold can also leave with it.
-			q.fuel += 2 * cost(len(it.Body))
-			refused := !admitted && !q.admits(w, len(it.Body))
-			if refused {
-				it.Refused = true
-				q.counters.Refused++
-				if q.cfg.Overflow == RejectPublish {
-					continue
-				}
+			if it := &batch.Items[i]; !it.withdrawn && (!it.Spare || batch.Items[i-1].Refused) {
+				q.acceptItem(w, it, i, admitted || it.Returns > 0, more)
 			}
-			ttl := min(it.TTL, q.cfg.MessageTTL)
-			it.Time, it.Deadline = w.now, deadline(w.now, ttl)
-			l := q.level(q.cfg.levelOf(it.Priority))
-			r := l.next
-			b := q.put(l, r, &it.Message, more)
-			if it.Persistent && q.durable {
-				it.Stored = true
-				w.logPut(q, r, i, ttl)
+		}
+	}
+}
+
+func (q *Queue) acceptItem(w *Work, it *Item, i int, admitted bool, more int) {
+	stored := it.Persistent && q.durable
+	var id idHash
+	identified := q.cfg.DedupWindow > 0 && len(it.ID) > 0
+	if identified {
+		if id = hashID(it.ID); q.duplicate(id, stored, w.now) {
+			q.counters.Duplicates++
+			if stored {
+				it.Stored, w.original = true, q.store.journalEnd()
 			}
-			if refused {
-				q.kill(w, b, r.Span(), MaxLength)
-				continue
-			}
-			it.Accepted = true
-			q.counters.Published++
+			return
+		}
+	}
+	// Whatever came in with this hold can also leave with it.
+	q.fuel += 2 * cost(len(it.Body))
+	refused := !admitted && !q.admits(w, len(it.Body))
+	if refused {
+		it.Refused = true
+		q.counters.Refused++
+		if q.cfg.Overflow == RejectPublish {
+			return
+		}
+	}
+
+	ttl := it.TTL
+	if it.Returns == 0 {
+		ttl = min(ttl, q.cfg.MessageTTL)
+	}
+	it.Time, it.Deadline = w.now, deadline(w.now, ttl)
+	l := q.level(q.cfg.levelOf(it))
+	r := l.next
+	b := q.put(l, r, &it.Message, more)
+	if stored {
+		it.Stored, it.written = true, true
+		w.logPut(q, r, i, ttl)
+	} else if it.Persistent {
+		q.counters.Unsafe++
+	}
+	switch {
+	case refused && it.Answered:
+		q.kill(w, b, r.Span(), Nacked)
+	case refused:
+		q.kill(w, b, r.Span(), MaxLength)
+	case it.Returns > 0:
+		b.setReturns(r, it.Returns)
+		w.logReturns(q, b, b.loggedIn(r.Span()))
+	default:
+		q.counters.Published++
+	}
+	if identified && !refused {
+		if q.remember(id, stored, w.now); stored {
+			w.logSeen(q, id)
 		}
 	}
 }

@@ -25,6 +25,7 @@ type deadlines struct {
 	unordered bool
 	// due lists an unordered block's ready messages, latest first. It is built
 	// when first needed, and may also list messages that have since been taken.
+	// While the block is on disk it lists only the next few.
 	due []dueEntry
 }
 
@@ -95,6 +96,8 @@ func (q *Queue) restoreDeadlines(b *block, s Span) {
 			b.list(e)
 			at = min(at, e.at)
 		}
+	} else {
+		b.due = nil
 	}
 	if at < b.bound {
 		q.setBound(b, at)
@@ -115,8 +118,8 @@ func (q *Queue) setBound(b *block, at int64) {
 	}
 }
 
-// nextDue returns the ready message that expires first. The block is resident
-// and has one.
+// nextDue returns the ready message that expires first. The block has one, and
+// is resident or pluckable.
 func (b *block) nextDue() dueEntry {
 	if !b.unordered {
 		r := b.firstReady()
@@ -133,12 +136,16 @@ func (b *block) nextDue() dueEntry {
 		}
 		slices.SortFunc(b.due, latestFirst)
 	}
-	for ; len(b.due) > 0; b.due = b.due[:len(b.due)-1] {
-		if e := b.due[len(b.due)-1]; b.readyIn(e.ref.Span()).Mask != 0 {
-			return e
-		}
+	if b.pruneIndex(); len(b.due) == 0 {
+		return dueEntry{at: never}
 	}
-	return dueEntry{at: never}
+	return b.due[len(b.due)-1]
+}
+
+func (b *block) pruneIndex() {
+	for n := len(b.due); n > 0 && b.readyIn(b.due[n-1].ref.Span()).Mask == 0; n-- {
+		b.due = b.due[:n-1]
+	}
 }
 
 // expire kills the ready messages that are due by the given time, earliest
@@ -151,12 +158,15 @@ func (q *Queue) expire(w *Work, by int64) int64 {
 			q.forgetDeadlines(b)
 		case b.bound > by || q.fuel <= 0:
 			return b.bound
-		case !b.resident():
+		case !b.resident() && !q.pluckable(b, by):
 			q.fetch(b)
 			return never
 		default:
 			if e := b.nextDue(); e.at > b.bound {
 				q.setBound(b, e.at)
+				if e.at > by && b.dueThinly() && q.resident > q.allowance() && !q.imminent(b) && !b.dirty() {
+					q.evict(b)
+				}
 			} else {
 				q.kill(w, b, e.ref.Span(), Expired)
 				q.fuel--

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
+	"sort"
 
 	"github.com/leveret-mq/leveret/internal/buffer"
 	"github.com/leveret-mq/leveret/internal/message"
@@ -84,6 +85,23 @@ type unpacked struct {
 	sound     []uint64 // by span of the block: the messages that passed
 	soundRows int
 	deadlines
+}
+
+func (u *unpacked) has(first, r Ref) bool { return u.sound[r>>6-first>>6]&r.Span().Mask != 0 }
+
+// findRow returns where the entry with that index lies in an extent of the given
+// size, and its checksum. The range is empty if the table does not say.
+func findRow(table []byte, index int, size int64) (offset, end int64, sum uint32) {
+	rows := len(table) / rowSize
+	i := sort.Search(rows, func(i int) bool { return int(le.Uint16(table[i*rowSize:])) >= index })
+	if i == rows {
+		return 0, 0, 0
+	}
+	row := table[i*rowSize:]
+	if end = size; i+1 < rows {
+		end = min(end, int64(le.Uint32(row[rowSize+2:])))
+	}
+	return int64(le.Uint32(row[2:])), end, le.Uint32(row[6:])
 }
 
 // unpack checks the extent that fills the first size bytes of data, and builds

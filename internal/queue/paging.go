@@ -136,17 +136,15 @@ func (q *Queue) load(w *Work, b *block) error {
 	var u unpacked
 	var copyName string
 	if wanted {
-		s := q.store
-		data := s.pool.Get(int(from.Size) + b.index(from.end)*slotSize)
-		err := s.segments.Read(from.Extent, data.B)
-		if err == nil {
-			if u = unpack(data, q.id, b.first, from); u.soundRows < from.rows {
-				copyName, err = s.segments.SetAside(from.Extent, data.B[:from.Size])
-			}
+		var err error
+		if u, err = q.readBack(b.first, from); err != nil {
+			return err
 		}
-		if err != nil {
-			data.Release()
-			return fmt.Errorf("loading messages of %s from %s: %w", q.owner, from.File.Name(), err)
+		if u.soundRows < from.rows {
+			if copyName, err = q.store.segments.SetAside(from.Extent, u.data.B[:from.Size]); err != nil {
+				u.release()
+				return fmt.Errorf("setting aside damaged messages of %s from %s: %w", q.owner, from.File.Name(), err)
+			}
 		}
 	}
 
@@ -158,9 +156,7 @@ func (q *Queue) load(w *Work, b *block) error {
 	} else {
 		u.release()
 	}
-	if q.store.running() {
-		q.advance(w)
-	}
+	q.advance(w)
 	w.unlock()
 	if damaged > 0 {
 		q.store.damaged.Add(uint64(damaged))
@@ -168,6 +164,16 @@ func (q *Queue) load(w *Work, b *block) error {
 			"queue", q.owner.String(), "messages", damaged, "file", from.File.Name(), "offset", from.Offset, "copy", copyName)
 	}
 	return nil
+}
+
+// readBack reads and checks the saved copy of the block that begins at first.
+func (q *Queue) readBack(first Ref, from saved) (unpacked, error) {
+	data := q.store.pool.Get(int(from.Size) + int(from.end-first)*slotSize)
+	if err := q.store.segments.Read(from.Extent, data.B); err != nil {
+		data.Release()
+		return unpacked{}, fmt.Errorf("loading messages of %s from %s: %w", q.owner, from.File.Name(), err)
+	}
+	return unpack(data, q.id, first, from), nil
 }
 
 // install gives b its bytes back, and makes its counts exact again. It removes
@@ -183,7 +189,7 @@ func (q *Queue) install(w *Work, b *block, u unpacked) (damaged int) {
 		u.release()
 		return damaged
 	}
-	b.contents, b.unordered = u.contents, u.unordered
+	b.contents, b.unordered, b.due = u.contents, u.unordered, nil
 	q.resident += b.size()
 	if b.stale {
 		var live, ready, transient int64

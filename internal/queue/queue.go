@@ -42,6 +42,9 @@ type Queue struct {
 	opened   bool
 	openedAt journal.Position
 
+	dedup *dedup
+
+	changed   bool // it is in the store's list of those that have
 	deleted   bool
 	scheduled bool  // a worker is going to advance it
 	fuel      int   // work left in this hold of the lock
@@ -51,12 +54,19 @@ type Queue struct {
 	counters  Counters
 }
 
-// Counters only grow. They count messages since the node started.
+// Counters only grow. They count since the node started.
 type Counters struct {
 	Published, Refused                 uint64
 	DeliveredAck, DeliveredNoAck       uint64
 	GotAck, GotNoAck, GotEmpty         uint64
 	Redelivered, Acked, Requeued, Died uint64
+	// Duplicates were not stored. ForgottenEarly counts the ids that had to go,
+	// for lack of memory, before their window had passed.
+	Duplicates, ForgottenEarly uint64
+	// Unsafe counts persistent messages put into a queue that is not durable.
+	Unsafe uint64
+	// BytesIn and BytesOut are the frames of messages and acks on the network.
+	BytesIn, BytesOut uint64
 }
 
 // Stats is a queue's state at one moment.
@@ -64,6 +74,11 @@ type Stats struct {
 	Ready, Unacked, Consumers int
 	// Bytes and ReadyBytes count bodies. Resident is the memory held.
 	Bytes, ReadyBytes, Resident int64
+	// Disk is about what its messages take on disk, or will once they are saved.
+	Disk int64
+	// LastUsed is when it last had a consumer, a get or a declare, in Unix nanoseconds.
+	LastUsed int64
+	Deleted  bool
 	Counters
 }
 
@@ -80,8 +95,23 @@ func (q *Queue) Stats() Stats {
 	return q.stats()
 }
 
+// weight is about the room that the queue's messages take.
+func (q *Queue) weight() (n int64) {
+	for _, l := range q.levels {
+		if l != nil {
+			n += l.weight
+		}
+	}
+	return n
+}
+
 func (q *Queue) stats() Stats {
+	disk := q.weight()
+	if !q.durable {
+		disk = max(disk-q.resident, 0)
+	}
 	return Stats{
+		Disk: disk, LastUsed: q.lastUsed, Deleted: q.deleted,
 		Ready: q.ready, Unacked: q.unacked, Consumers: len(q.all),
 		Bytes: q.bytes, ReadyBytes: q.readyBytes, Resident: q.resident, Counters: q.counters,
 	}
@@ -161,6 +191,7 @@ func (q *Queue) Delete(w *Work, cond Condition) (int, error) {
 		c.Sink.Cancelled(w)
 	}
 	q.consumers, q.dying, q.unacked, q.deleted = consumers{}, nil, 0, true
+	q.forgetIDs(never)
 	q.store.forget(q)
 	return n, nil
 }
@@ -177,7 +208,7 @@ func (q *Queue) unusedAt() int64 {
 // is this very moment is offered to consumers first, which is what gives a TTL
 // of 0 its meaning; so is one that would overflow.
 func (q *Queue) advance(w *Work) {
-	if q.deleted {
+	if q.deleted || !q.store.running() {
 		return
 	}
 	q.expire(w, w.now-1)
@@ -186,7 +217,7 @@ func (q *Queue) advance(w *Work) {
 	q.trim(w)
 	if q.fuel <= 0 {
 		q.schedule()
-	} else if next = min(next, q.unusedAt()); next < q.wakeAt {
+	} else if next = min(next, q.unusedAt(), q.forgetIDs(w.now)); next < q.wakeAt {
 		q.wakeAt = next
 		q.store.timers.set(q, next)
 	}

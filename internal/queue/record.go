@@ -30,6 +30,7 @@ const (
 	opDrop                      // ref | count: remove that many consecutive messages
 	opDoom                      // span | reason u8
 	opReturns                   // span | planes | planes × u64: the delivery counts as they now are
+	opSeen                      // hash of a message id, 16 bytes | time u64
 	opOpen                      // see Queue.Open
 )
 
@@ -146,7 +147,7 @@ func (w *Work) writeRecord() journal.Position {
 	}
 	count, size := 0, len(ops)
 	for i := range w.items {
-		if it := &w.items[i]; it.Stored {
+		if it := &w.items[i]; it.written {
 			it.Deadline = 0 // it differs by queue, so each put has the TTL
 			count, size = count+1, size+4+it.Size()
 		}
@@ -159,7 +160,7 @@ func (w *Work) writeRecord() journal.Position {
 	var header [4 + message.MaxHeaderSize]byte
 	for i := 0; count > 0; i++ {
 		it := &w.items[i]
-		if !it.Stored {
+		if !it.written {
 			continue
 		}
 		le.PutUint32(header[:], uint32(i))
@@ -236,6 +237,8 @@ func (q *Queue) replay(kind opKind, r *codec.Reader, messages []numbered) {
 				*p = *p&^part.Mask | word&part.Mask
 			}
 		}
+	case opSeen:
+		q.recall(r, 1)
 	case opOpen:
 		q.opened = true
 	default:

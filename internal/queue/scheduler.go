@@ -49,6 +49,7 @@ func (p *workers) work() {
 		p.mu.Unlock()
 
 		w := p.store.Work()
+		w.worker = true
 		job(w)
 		w.Finish()
 	}

@@ -1,13 +1,15 @@
 package queue
 
-// judge carries out a verdict on taken messages.
+// judge carries out a verdict.
 func (q *Queue) judge(w *Work, s settlement) {
 	for b, part := range q.split(s.Span) {
 		switch s.verdict {
-		case Ack, reaped:
+		case Ack, reaped, moved:
 			q.settle(w, b, part)
-		case Requeue:
-			q.requeue(w, b, part)
+		case Fail:
+			q.requeue(w, b, part, q.cfg.RetryFailed)
+		case Return:
+			q.requeue(w, b, part, q.cfg.RetryReturned)
 		case Reject:
 			q.kill(w, b, part, Rejected)
 		}
@@ -18,9 +20,11 @@ func (q *Queue) judge(w *Work, s settlement) {
 		q.reaping--
 		q.dying = q.dying[1:]
 		return
+	case moved:
+		return
 	case Ack:
 		q.counters.Acked += uint64(n)
-	case Requeue:
+	case Fail, Return:
 		q.counters.Requeued += uint64(n)
 	case Reject:
 	}
@@ -38,9 +42,9 @@ func (q *Queue) settle(w *Work, b *block, s Span) {
 	q.remove(b, s)
 }
 
-// requeue puts unacked messages back in their places, bar those that have now
-// been returned too often.
-func (q *Queue) requeue(w *Work, b *block, s Span) {
+// requeue puts unacked messages back in their places, or hands them over for a
+// retry, bar those that have now been returned too often.
+func (q *Queue) requeue(w *Work, b *block, s Span, retry bool) {
 	spent := s.only(0)
 	if q.cfg.countsReturns() {
 		b.countReturn(s)
@@ -51,7 +55,9 @@ func (q *Queue) requeue(w *Work, b *block, s Span) {
 			}
 		}
 	}
-	if back := s.only(^spent.Mask); back.Mask != 0 {
+	if back := s.only(^spent.Mask); back.Mask != 0 && retry {
+		q.kill(w, b, back, Retry)
+	} else if back.Mask != 0 {
 		q.restore(b, back)
 	}
 	if spent.Mask != 0 {

@@ -163,7 +163,9 @@ func (q *Queue) thin(b *block, n int) {
 
 // evict frees b's bytes.
 func (q *Queue) evict(b *block) {
-	q.resident -= b.size()
-	b.contents.release()
-	b.due = nil
+	if b.resident() {
+		b.shortenIndex()
+		q.resident -= b.size()
+		b.contents.release()
+	}
 }

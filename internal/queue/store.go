@@ -62,6 +62,8 @@ type Store struct {
 	saveMu  sync.Mutex // one block is saved at a time; taken before a queue's lock
 	count   atomic.Int64
 	damaged atomic.Uint64
+	ids     atomic.Int64 // remembered for deduplication
+	changes changes
 
 	mu     sync.Mutex
 	queues map[ID]*Queue
@@ -77,6 +79,7 @@ func NewStore(o Options) *Store {
 		queues:    map[ID]*Queue{},
 	}
 	s.nobody.deleted = true
+	s.changes.signal = make(chan struct{}, 1)
 	s.timers.store, s.workers.store = s, s
 	s.pager.start(s)
 	return s

@@ -26,18 +26,21 @@ type Work struct {
 	store *Store
 	now   int64
 
-	locked  []*Queue
-	items   []Item // of the batch being committed
-	ops     codec.Writer
-	pending op
-	head    codec.Writer // scratch for the record's head
-	feed    Feed
+	locked   []*Queue
+	original journal.Position // what the duplicates among items wait for
+	items    []Item           // of the batch being committed
+	ops      codec.Writer
+	pending  op
+	head     codec.Writer // scratch for the record's head
+	feed     Feed
 
 	outlets []Outlet
 	toReap  []*Queue
 	moves   Batch
 	letters []Letter
 	held    []contents
+	plucks  []pluck
+	worker  bool // it may wait for the disk
 }
 
 var works = sync.Pool{New: func() any { return new(Work) }}
@@ -82,7 +85,7 @@ func (w *Work) Flush() {
 // Finish flushes the work and ends it.
 func (w *Work) Finish() {
 	w.Flush()
-	w.store = nil
+	w.store, w.worker = nil, false
 	works.Put(w)
 }
 
@@ -102,6 +105,9 @@ func (w *Work) lock(q *Queue) {
 func (w *Work) unlock() journal.Position {
 	at := w.writeRecord()
 	for _, q := range w.locked {
+		if !q.changed {
+			w.store.noteChange(q)
+		}
 		if len(q.dying) > 0 && q.reaping == 0 && w.store.running() {
 			w.toReap = append(w.toReap, q)
 		}

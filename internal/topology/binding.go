@@ -1,8 +1,10 @@
 package topology
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/leveret-mq/leveret/internal/queue"
-	"github.com/leveret-mq/leveret/internal/route"
 	"github.com/leveret-mq/leveret/internal/store/journal"
 	"github.com/leveret-mq/leveret/internal/wire"
 )
@@ -43,14 +45,45 @@ func (b *Binding) durable() bool {
 	return b.Source.Durable || b.Exchange.Durable
 }
 
-func (b *Binding) command(op op) command {
-	c := command{op: op, vhost: b.Source.VHost.Name, source: b.Source.Name, key: b.Key, arguments: b.Arguments()}
+// Destination returns the name of the queue or exchange that the binding leads to.
+func (b *Binding) Destination() string {
 	if b.Queue != nil {
-		c.name = b.Queue.Name
-	} else {
-		c.name, c.flags = b.Exchange.Name, flagToExchange
+		return b.Queue.Name
 	}
-	return c
+	return b.Exchange.Name
+}
+
+func (b *Binding) command(op op) command {
+	return command{
+		op: op, flags: flagToExchange.when(b.Queue == nil), vhost: b.Source.VHost.Name,
+		name: b.Destination(), source: b.Source.Name, key: b.Key, arguments: b.Arguments(),
+	}
+}
+
+// CheckBinding returns an error if an exchange with the spec, which has passed
+// Check, refuses a binding with that key and those arguments.
+func (s *ExchangeSpec) CheckBinding(key string, arguments wire.Table) error {
+	r, _ := s.routing("")
+	return r.checkBinding(key, arguments)
+}
+
+// BindingsFrom returns the bindings whose source is x, in no order.
+func (t *Topology) BindingsFrom(x *Exchange) []*Binding {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Values(x.outgoing))
+}
+
+// BindingsToExchange returns the bindings that lead to x, in no order.
+func (t *Topology) BindingsToExchange(x *Exchange) []*Binding { return t.list(&x.incoming) }
+
+// BindingsToQueue returns the bindings that lead to q, in no order, bar the default exchange's.
+func (t *Topology) BindingsToQueue(q *Queue) []*Binding { return t.list(&q.incoming) }
+
+func (t *Topology) list(set *bindingSet) []*Binding {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Keys(*set))
 }
 
 // resolve returns the binding that spec names, whether or not it exists.
@@ -73,6 +106,9 @@ func (s *BindingSpec) check(v *VHost, by *Owner) error {
 	if s.Source == "" || s.ToExchange && s.Destination == "" {
 		return ErrDefaultExchange
 	}
+	if len(s.Key) > wire.MaxShortString {
+		return invalid("a routing key is longer than %d bytes", wire.MaxShortString)
+	}
 	if q := v.Queue(s.Destination); q != nil && !s.ToExchange {
 		return q.CheckOwner(by)
 	}
@@ -81,7 +117,9 @@ func (s *BindingSpec) check(v *VHost, by *Owner) error {
 
 // Bind adds a binding, unless it exists.
 func (t *Topology) Bind(v *VHost, spec BindingSpec, by *Owner) (journal.Position, error) {
-	t.mu.Lock()
+	if err := t.lock(v); err != nil {
+		return 0, err
+	}
 	defer t.mu.Unlock()
 	if err := spec.check(v, by); err != nil {
 		return 0, err
@@ -90,7 +128,7 @@ func (t *Topology) Bind(v *VHost, spec BindingSpec, by *Owner) (journal.Position
 	if err != nil {
 		return 0, err
 	}
-	if err := route.CheckBinding(b.Source.Type, spec.Arguments); err != nil {
+	if err := b.Source.routing.checkBinding(spec.Key, spec.Arguments); err != nil {
 		return 0, err
 	}
 	if b.Source.outgoing[b.bindingKey] == nil {
@@ -101,7 +139,9 @@ func (t *Topology) Bind(v *VHost, spec BindingSpec, by *Owner) (journal.Position
 
 // Unbind removes a binding. It is no error if it, or either of its ends, is missing.
 func (t *Topology) Unbind(w *queue.Work, v *VHost, spec BindingSpec, by *Owner) (journal.Position, error) {
-	t.mu.Lock()
+	if err := t.lock(v); err != nil {
+		return 0, err
+	}
 	defer t.mu.Unlock()
 	if err := spec.check(v, by); err != nil {
 		return 0, err

@@ -1,6 +1,8 @@
 package topology
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 
 	"github.com/leveret-mq/leveret/internal/queue"
@@ -16,20 +18,31 @@ import (
 //	snapshot: position of the last command | next queue id | command ...
 //
 // Integers are varints unless marked, and the other fields are length-prefixed.
-// A field that an op does not use is empty.
+// A field that an op does not use is empty. The arguments are a field table,
+// or for the ops that put a document, that document in JSON.
 const RecordKind = 'T'
 
 // The values of ops and flags are stored.
 type op byte
 
 const (
-	opAddVHost op = iota + 1
+	opPutVHost op = iota + 1
+	opRemoveVHost
 	opAddExchange
 	opRemoveExchange
 	opAddQueue
 	opRemoveQueue
 	opBind
 	opUnbind
+	opAddAnnex
+	opRemoveAnnex
+	opPutUser
+	opRemoveUser
+	opPutGrant
+	opPutPolicy
+	opRemovePolicy
+	opPutParameter
+	opRemoveParameter
 )
 
 type flags byte
@@ -38,7 +51,8 @@ const (
 	flagDurable flags = 1 << iota
 	flagAutoDelete
 	flagInternal
-	flagToExchange // a binding's destination is an exchange
+	flagToExchange // a binding's destination, or an annex's source, is an exchange
+	flagOperator
 )
 
 func (f flags) when(set bool) flags {
@@ -61,6 +75,25 @@ type command struct {
 	arguments wire.Table
 
 	owner *Owner // of an exclusive queue, which is never recorded
+}
+
+func document(op op, vhost, name string, value any) command {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		panic("topology: a document that was checked cannot be encoded: " + err.Error())
+	}
+	return command{op: op, vhost: vhost, name: name, arguments: encoded}
+}
+
+// withDocument decodes the command's document and applies it.
+func withDocument[T any](c *command, apply func(*T) error) error {
+	decoder := json.NewDecoder(bytes.NewReader(c.arguments))
+	decoder.UseNumber()
+	value := new(T)
+	if err := decoder.Decode(value); err != nil {
+		return err
+	}
+	return apply(value)
 }
 
 func (c *command) has(f flags) bool { return c.flags&f != 0 }
@@ -98,28 +131,62 @@ func (t *Topology) commit(w *queue.Work, c command, recorded bool) {
 // apply changes the state. It fails only on a command that was not decided
 // against this state, which means that stored data is damaged.
 func (t *Topology) apply(w *queue.Work, c *command) error {
-	if c.op == opAddVHost {
-		t.addVHost(c.vhost)
-		return nil
+	defer t.version.Add(1)
+	switch c.op {
+	case opPutVHost:
+		return withDocument(c, func(spec *VHostSpec) error { t.applyPutVHost(c.vhost, spec); return nil })
+	case opPutUser:
+		return withDocument(c, func(u *User) error { t.users.put(c.name, u); return nil })
+	case opPutParameter:
+		return withDocument(c, func(p *Parameter) error { t.parameters.put(c.name, p); return nil })
+	case opRemoveUser:
+		t.applyRemoveUser(c.name)
+	case opRemoveParameter:
+		t.parameters.remove(c.name)
+	default:
+		v := t.VHost(c.vhost)
+		if v == nil {
+			return missing("vhost", c.vhost)
+		}
+		return t.applyIn(w, v, c)
 	}
-	v := t.VHost(c.vhost)
-	if v == nil {
-		return fmt.Errorf("no vhost '%s'", c.vhost)
-	}
+	return nil
+}
+
+func (t *Topology) applyIn(w *queue.Work, v *VHost, c *command) error {
 	switch c.op {
 	case opAddExchange:
 		return v.applyAddExchange(c)
 	case opRemoveExchange:
-		return v.applyRemoveExchange(c)
+		return v.applyRemoveExchange(w, c)
 	case opAddQueue:
 		return t.applyAddQueue(v, c)
 	case opRemoveQueue:
 		return v.applyRemoveQueue(w, c)
 	case opBind, opUnbind:
 		return v.applyBinding(c)
+	case opPutGrant:
+		return withDocument(c, v.applyGrant)
+	case opPutPolicy:
+		return withDocument(c, func(p *Policy) error {
+			err := p.Check()
+			if err == nil {
+				v.replacePolicy(w, v.Policy(p.Name, p.Operator), p)
+			}
+			return err
+		})
+	case opRemovePolicy:
+		v.replacePolicy(w, v.Policy(c.name, c.has(flagOperator)), nil)
+	case opAddAnnex:
+		t.applyAddAnnex(v, c)
+	case opRemoveAnnex:
+		v.removeAnnex(w, c.annex())
+	case opRemoveVHost:
+		t.applyRemoveVHost(w, v)
 	default:
 		return fmt.Errorf("unknown command %d", c.op)
 	}
+	return nil
 }
 
 // Replay applies a record that ends at the given position, unless the snapshot
@@ -164,8 +231,15 @@ func (t *Topology) Snapshot() []byte {
 		var w codec.Writer
 		w.Uint(uint64(t.last))
 		w.Uint(uint64(t.nextID))
+		emit := func(c command) { c.write(&w) }
+		for u := range t.Users() {
+			emit(document(opPutUser, "", u.Name, u))
+		}
+		for p := range t.Parameters() {
+			emit(document(opPutParameter, "", p.Name, p))
+		}
 		for v := range t.VHosts() {
-			v.describe(func(c command) { c.write(&w) })
+			v.describe(emit)
 		}
 		t.snapshot = w
 	}
@@ -174,9 +248,20 @@ func (t *Topology) Snapshot() []byte {
 
 // describe emits the commands that would rebuild what is recorded of v.
 func (v *VHost) describe(emit func(command)) {
-	emit(command{op: opAddVHost, vhost: v.Name})
+	emit(document(opPutVHost, v.Name, "", v.Spec()))
+	for g := range v.Grants() {
+		emit(document(opPutGrant, v.Name, g.User, g))
+	}
+	for _, p := range v.Policies() {
+		emit(document(opPutPolicy, v.Name, p.Name, p))
+	}
+	for q := range v.Annexes() {
+		if q.Persists() {
+			emit(q.Annex.command(opAddAnnex, v, q.ID(), true))
+		}
+	}
 	for x := range v.Exchanges() {
-		if !reserved(x.Name) && x.Name != "" {
+		if !x.BuiltIn() {
 			emit(x.ExchangeSpec.command(v))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/route"
@@ -23,8 +24,10 @@ type ExchangeSpec struct {
 // Exchange is a declared exchange.
 type Exchange struct {
 	ExchangeSpec
-	VHost     *VHost
-	alternate *string
+	VHost    *VHost
+	routing  routing
+	governed atomic.Pointer[governed]
+	counters exchangeCounters
 
 	mu      sync.RWMutex
 	matcher route.Matcher[*Binding]
@@ -36,16 +39,43 @@ type Exchange struct {
 
 func (x *Exchange) String() string { return x.VHost.Describe("exchange", x.Name) }
 
-// Alternate returns the name of the exchange that takes what x cannot route.
-func (x *Exchange) Alternate() (string, bool) {
-	if x.alternate == nil {
-		return "", false
-	}
-	return *x.alternate, true
+// governed is what an exchange's arguments and its policy say together.
+type governed struct {
+	policy       *Policy
+	alternate    string
+	hasAlternate bool
 }
 
+func (x *Exchange) configure() {
+	var g governed
+	if x.Name != "" {
+		g.policy = x.VHost.policyFor(x.Name, false, "exchanges")
+	}
+	f, ok := x.Arguments.Get(argAlternate)
+	if !ok {
+		f, ok = g.policy.value(argAlternate)
+	}
+	g.alternate, g.hasAlternate = string(f.Data), ok
+	x.governed.Store(&g)
+}
+
+// Alternate returns the name of the exchange that takes what x cannot route.
+func (x *Exchange) Alternate() (string, bool) {
+	g := x.governed.Load()
+	return g.alternate, g.hasAlternate
+}
+
+// Policy returns the policy that governs the exchange, or nil.
+func (x *Exchange) Policy() *Policy { return x.governed.Load().policy }
+
+// BuiltIn reports that every vhost has the exchange.
+func (s *ExchangeSpec) BuiltIn() bool { return s.Name == "" || reserved(s.Name) }
+
 // Match appends the bindings that a message matches. The default exchange has none.
-func (x *Exchange) Match(key []byte, headers wire.Table, out []*Binding) []*Binding {
+func (x *Exchange) Match(key []byte, headers wire.Table, properties wire.Properties, out []*Binding) []*Binding {
+	if r := &x.routing; r.hashHeader != "" || r.hashProperty != "" {
+		key = r.hashed(headers, properties)
+	}
 	x.mu.RLock()
 	out = x.matcher.Match(key, headers, out)
 	x.mu.RUnlock()
@@ -68,16 +98,39 @@ func (s *ExchangeSpec) command(v *VHost) command {
 	}
 }
 
-func (s *ExchangeSpec) check(v *VHost) error {
-	if _, ok := route.New[*Binding](s.Type); !ok {
-		return wire.Errorf(wire.PreconditionFailed, "unknown exchange type '%s'", s.Type)
+// Check returns an error if no exchange can have the spec.
+func (s *ExchangeSpec) Check(v *VHost) error {
+	if err := checkLabel("exchange", s.Name); err != nil {
+		return err
 	}
+	of := v.Describe("exchange", s.Name)
 	if f, ok := s.Arguments.Get(argAlternate); ok {
 		if _, err := asName(f); err != nil {
-			return invalidArgument(argAlternate, v.Describe("exchange", s.Name), err)
+			return invalidArgument(argAlternate, of, err)
 		}
 	}
-	return nil
+	_, err := s.routing(of)
+	return err
+}
+
+// AlternateArgument returns the alternate exchange that the arguments name.
+func (s *ExchangeSpec) AlternateArgument() (string, bool) {
+	f, ok := s.Arguments.Get(argAlternate)
+	return string(f.Data), ok
+}
+
+// CheckEquivalent returns an error if declaring spec would contradict x.
+func (x *Exchange) CheckEquivalent(spec *ExchangeSpec) error {
+	err := cmp.Or(
+		sameValue(x, "type", spec.Type, x.Type),
+		sameValue(x, "durable", spec.Durable, x.Durable),
+		sameValue(x, "auto_delete", spec.AutoDelete, x.AutoDelete),
+		sameValue(x, "internal", spec.Internal, x.Internal),
+		sameArgument(x, argAlternate, spec.Arguments, x.Arguments))
+	if err == nil && x.Type == Delayed {
+		err = sameArgument(x, argDelayedType, spec.Arguments, x.Arguments)
+	}
+	return err
 }
 
 // DeclareExchange creates an exchange, or checks that the one of that name is equivalent.
@@ -85,18 +138,15 @@ func (t *Topology) DeclareExchange(v *VHost, spec ExchangeSpec) (journal.Positio
 	if spec.Name == "" {
 		return 0, ErrDefaultExchange
 	}
-	if err := spec.check(v); err != nil {
+	if err := spec.Check(v); err != nil {
 		return 0, err
 	}
-	t.mu.Lock()
+	if err := t.lock(v); err != nil {
+		return 0, err
+	}
 	defer t.mu.Unlock()
 	if x := v.Exchange(spec.Name); x != nil {
-		return t.settled(x.Durable), cmp.Or(
-			sameValue(x, "type", spec.Type, x.Type),
-			sameValue(x, "durable", spec.Durable, x.Durable),
-			sameValue(x, "auto_delete", spec.AutoDelete, x.AutoDelete),
-			sameValue(x, "internal", spec.Internal, x.Internal),
-			sameArgument(x, argAlternate, spec.Arguments, x.Arguments))
+		return t.settled(x.Durable), x.CheckEquivalent(&spec)
 	}
 	if reserved(spec.Name) {
 		return 0, reservedName("exchange", spec.Name)
@@ -114,7 +164,9 @@ func (t *Topology) DeleteExchange(w *queue.Work, v *VHost, name string, ifUnused
 	if reserved(name) {
 		return 0, wire.Errorf(wire.AccessRefused, "deletion of system %s not allowed", v.Describe("exchange", name))
 	}
-	t.mu.Lock()
+	if err := t.lock(v); err != nil {
+		return 0, err
+	}
 	defer t.mu.Unlock()
 	if x := v.Exchange(name); x != nil {
 		if ifUnused && len(x.outgoing) > 0 {
@@ -150,7 +202,7 @@ func (v *VHost) applyAddExchange(c *command) error {
 		Name: c.name, Type: c.kind, Arguments: c.arguments,
 		Durable: c.has(flagDurable), AutoDelete: c.has(flagAutoDelete), Internal: c.has(flagInternal),
 	}
-	if err := spec.check(v); err != nil {
+	if err := spec.Check(v); err != nil {
 		return err
 	}
 	v.addExchange(spec)
@@ -159,20 +211,19 @@ func (v *VHost) applyAddExchange(c *command) error {
 
 func (v *VHost) addExchange(spec ExchangeSpec) {
 	x := &Exchange{ExchangeSpec: spec, VHost: v}
-	x.matcher, _ = route.New[*Binding](spec.Type)
-	if f, ok := spec.Arguments.Get(argAlternate); ok {
-		name, _ := asName(f)
-		x.alternate = &name
-	}
+	x.routing, _ = spec.routing("") // it has passed Check
+	x.matcher = x.routing.newMatcher()
+	x.configure()
 	v.exchanges.put(spec.Name, x)
 }
 
-func (v *VHost) applyRemoveExchange(c *command) error {
+func (v *VHost) applyRemoveExchange(w *queue.Work, c *command) error {
 	x := v.Exchange(c.name)
 	if x == nil {
 		return v.NotFound("exchange", c.name)
 	}
 	v.exchanges.remove(c.name)
+	v.removeAnnex(w, x.Delays())
 	for _, b := range x.outgoing {
 		b.detach()
 	}

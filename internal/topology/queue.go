@@ -18,20 +18,25 @@ const (
 	Quorum  = "quorum"
 )
 
+var queueTypes = []string{Classic, Quorum}
+
 // QueueSpec is a queue as it was declared.
 type QueueSpec struct {
 	Name                           string
 	Durable, Exclusive, AutoDelete bool
 	Arguments                      wire.Table
 	// Type is filled in by DeclareQueue, from the arguments.
-	Type string
+	Type      string
+	generated bool
 }
 
 // Queue is a declared queue, and through the embedded one its messages.
 type Queue struct {
 	QueueSpec
 	*queue.Queue
-	VHost    *VHost
+	VHost *VHost
+	// Annex is the zero value for a queue that a client declared.
+	Annex    Annex
 	owner    *Owner
 	settings atomic.Pointer[Settings]
 	incoming bindingSet // guarded by the topology's lock
@@ -40,10 +45,20 @@ type Queue struct {
 // Owner stands for a connection, to which exclusive queues belong. The zero
 // value owns none, and a nil one is a caller that cannot own any.
 type Owner struct {
+	// Name is the connection's.
+	Name   string
 	queues map[*Queue]struct{} // guarded by the topology's lock
 }
 
-func (q *Queue) String() string { return q.VHost.Describe("queue", q.Name) }
+func (q *Queue) String() string {
+	if q.Annex.Role != Listed {
+		return q.Annex.describe(q.VHost)
+	}
+	return q.VHost.Describe("queue", q.Name)
+}
+
+// ExclusiveTo returns the owner of an exclusive queue, or nil.
+func (q *Queue) ExclusiveTo() *Owner { return q.owner }
 
 // Settings returns the queue's rules.
 func (q *Queue) Settings() *Settings { return q.settings.Load() }
@@ -78,32 +93,51 @@ func (s *QueueSpec) command(v *VHost, id queue.ID) command {
 	}
 }
 
-// DeclareQueue creates a queue, or checks that the one of that name is
-// equivalent. An empty name asks for a generated one.
+const generatedPrefix = "amq.gen-"
+
+// GenerateName names a queue whose client left that to the server.
+func (s *QueueSpec) GenerateName() { s.Name, s.generated = RandomName(generatedPrefix), true }
+
+// Check returns an error if no new queue in v can have the spec. It fills in Type.
+func (s *QueueSpec) Check(v *VHost) error {
+	return cmp.Or(s.checkName(), s.resolveType(v, nil), s.checkArguments(v), s.checkQuorum(v))
+}
+
+func (s *QueueSpec) checkName() error {
+	if reserved(s.Name) && !s.generated {
+		return reservedName("queue", s.Name)
+	}
+	return checkLabel("queue", s.Name)
+}
+
+// CheckEquivalent returns an error if declaring spec would contradict q.
+func (q *Queue) CheckEquivalent(spec QueueSpec) error {
+	if q.Exclusive != spec.Exclusive {
+		return q.locked()
+	}
+	if err := cmp.Or(spec.resolveType(q.VHost, q), spec.checkArguments(q.VHost)); err != nil {
+		return err
+	}
+	return q.checkEquivalent(&spec)
+}
+
+// DeclareQueue creates a queue, or checks that the one of that name is equivalent.
 func (t *Topology) DeclareQueue(v *VHost, spec QueueSpec, by *Owner) (*Queue, journal.Position, error) {
-	generated := spec.Name == ""
-	if generated {
-		spec.Name = RandomName("amq.gen-")
-	} else if reserved(spec.Name) {
-		return nil, 0, reservedName("queue", spec.Name)
+	if err := spec.checkName(); err != nil {
+		return nil, 0, err
 	}
-	t.mu.Lock()
+	if err := t.lock(v); err != nil {
+		return nil, 0, err
+	}
 	defer t.mu.Unlock()
-	q := v.Queue(spec.Name)
-	if q != nil && (q.CheckOwner(by) != nil || q.Exclusive != spec.Exclusive) {
-		return nil, 0, q.locked()
+	if q := v.Queue(spec.Name); q != nil {
+		return q, t.settled(q.Persists()), cmp.Or(q.CheckOwner(by), q.CheckEquivalent(spec))
 	}
-	if err := spec.resolveType(v); err != nil {
+	if err := spec.Check(v); err != nil {
 		return nil, 0, err
 	}
-	if _, err := spec.settings(v); err != nil {
-		return nil, 0, err
-	}
-	if q != nil {
-		return q, t.settled(q.Persists()), q.checkEquivalent(&spec)
-	}
-	if err := spec.checkQuorum(v, generated); err != nil {
-		return nil, 0, err
+	if limit, reached := v.Spec().Limits.Reached(MaxQueues, v.QueueCount()); reached {
+		return nil, 0, invalid("cannot declare queue '%s': queue limit in vhost '%s' (%d) is reached", spec.Name, v.Name, limit)
 	}
 	c := spec.command(v, t.nextID)
 	if spec.Exclusive {
@@ -119,7 +153,7 @@ func (q *Queue) checkEquivalent(spec *QueueSpec) error {
 		sameValue(q, "auto_delete", spec.AutoDelete, q.AutoDelete),
 		sameValue(q, argQueueType, spec.Type, q.Type))
 	for _, arg := range queueArguments {
-		if err == nil && arg.compared {
+		if err == nil && arg.has(compared) {
 			err = sameArgument(q, arg.name, spec.Arguments, q.Arguments)
 		}
 	}
@@ -137,6 +171,9 @@ func (t *Topology) DeleteQueue(w *queue.Work, q *Queue, cond queue.Condition) (i
 func (t *Topology) deleteQueue(w *queue.Work, q *Queue, cond queue.Condition) (int, journal.Position, error) {
 	if q.VHost.Queue(q.Name) != q {
 		return 0, t.last, nil
+	}
+	if waiting := q.VHost.Annex(q.Retries()); cond&queue.IfEmpty != 0 && waiting != nil && waiting.Stats().Ready > 0 {
+		return 0, 0, invalid("%s %s", q, queue.ErrNotEmpty)
 	}
 	// Only the queue can test the condition and act on it in one step.
 	n, err := q.Delete(w, cond)
@@ -164,16 +201,8 @@ func (t *Topology) Disown(w *queue.Work, o *Owner) {
 	}
 }
 
-// UnlistedQueue returns a transient queue that no name leads to. Its holder
-// deletes it with Delete.
-func (t *Topology) UnlistedQueue(v *VHost, name string) *Queue {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.newQueue(v, QueueSpec{Name: name, Type: Classic}, t.nextID, &defaultSettings)
-}
-
-func (t *Topology) newQueue(v *VHost, spec QueueSpec, id queue.ID, s *Settings) *Queue {
-	q := &Queue{QueueSpec: spec, VHost: v}
+func (t *Topology) newQueue(v *VHost, spec QueueSpec, a Annex, id queue.ID, s *Settings) *Queue {
+	q := &Queue{QueueSpec: spec, VHost: v, Annex: a}
 	q.settings.Store(s)
 	q.Queue = t.store.Create(id, q, spec.Persists(), s.Config)
 	t.nextID = max(t.nextID, id+1)
@@ -185,14 +214,10 @@ func (t *Topology) applyAddQueue(v *VHost, c *command) error {
 		Name: c.name, Type: c.kind, Arguments: c.arguments,
 		Durable: c.has(flagDurable), AutoDelete: c.has(flagAutoDelete), Exclusive: c.owner != nil,
 	}
-	settings, err := spec.settings(v)
-	if err != nil {
-		return err
-	}
 	if v.Queue(c.name) != nil {
 		return errors.New(v.Describe("queue", c.name) + " is declared twice")
 	}
-	q := t.newQueue(v, spec, c.id, settings)
+	q := t.newQueue(v, spec, Annex{}, c.id, spec.effectiveSettings(v))
 	if q.owner = c.owner; q.owner != nil {
 		if q.owner.queues == nil {
 			q.owner.queues = map[*Queue]struct{}{}
@@ -200,6 +225,7 @@ func (t *Topology) applyAddQueue(v *VHost, c *command) error {
 		q.owner.queues[q] = struct{}{}
 	}
 	v.queues.put(q.Name, q)
+	v.queueCount.Add(1)
 	return nil
 }
 
@@ -208,11 +234,17 @@ func (v *VHost) applyRemoveQueue(w *queue.Work, c *command) error {
 	if q == nil {
 		return v.NotFound("queue", c.name)
 	}
-	v.queues.remove(c.name)
+	v.removeQueue(w, q)
+	return nil
+}
+
+func (v *VHost) removeQueue(w *queue.Work, q *Queue) {
+	v.queues.remove(q.Name)
+	v.queueCount.Add(-1)
 	q.incoming.detach()
 	if q.owner != nil {
 		delete(q.owner.queues, q)
 	}
-	_, err := q.Delete(w, 0)
-	return err
+	_, _ = q.Delete(w, 0) // it fails only on a condition
+	v.removeAnnex(w, q.Retries())
 }

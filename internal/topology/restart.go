@@ -2,8 +2,17 @@ package topology
 
 import "github.com/leveret-mq/leveret/internal/store/journal"
 
-// Seed gives a new node its first vhost. It comes in place of Restore.
-func (t *Topology) Seed() { t.addVHost(DefaultVHost) }
+// Seed gives a new node its first vhost, and a first user who may do anything
+// there. It comes in place of Restore.
+func (t *Topology) Seed(vhost string, first User) {
+	spec := VHostSpec{Description: "Default virtual host", DefaultQueueType: Classic}
+	t.commit(nil, document(opPutVHost, vhost, "", spec), false)
+	t.commit(nil, document(opPutUser, "", first.Name, first), false)
+	t.commit(nil, document(opPutGrant, vhost, first.Name, Grant{User: first.Name, Permission: &Everything}), false)
+}
+
+// Everything is the permission that allows it all.
+var Everything = Permission{Configure: ".*", Write: ".*", Read: ".*"}
 
 // Start ends recovery: from here on, commands go to j. It drops the exchanges
 // that do not outlive a restart.
@@ -24,7 +33,7 @@ func (t *Topology) Start(j *journal.Journal) {
 }
 
 // survivors returns the exchanges that a restart keeps: the durable ones, and
-// those that something durable depends on. Dropping the rest of a durable
+// those that something durable depends on, delayed messages included. Dropping part of a durable
 // route would lose messages with no one having changed anything.
 func (v *VHost) survivors() map[*Exchange]bool {
 	kept := map[*Exchange]bool{}
@@ -36,7 +45,7 @@ func (v *VHost) survivors() map[*Exchange]bool {
 		}
 	}
 	for x := range v.Exchanges() {
-		if x.Durable {
+		if waiting := v.Annex(x.Delays()); x.Durable || waiting != nil && waiting.Stats().Disk > 0 {
 			kept[x] = true
 		}
 		if name, ok := x.Alternate(); ok && v.Exchange(name) != nil {

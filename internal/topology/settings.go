@@ -3,9 +3,7 @@ package topology
 import (
 	"errors"
 	"fmt"
-	"math"
-	"slices"
-	"strings"
+	"iter"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/queue"
@@ -13,19 +11,12 @@ import (
 )
 
 const (
-	argQueueType     = "x-queue-type"
-	argQueueMode     = "x-queue-mode"
-	argDeadLetterKey = "x-dead-letter-routing-key"
-	// ArgConsumerTimeout is an argument of queues and of consumers.
-	ArgConsumerTimeout = "x-consumer-timeout"
-
-	// MaxMilliseconds is the longest TTL: ten years.
-	MaxMilliseconds = 315_360_000_000
-
 	quorumDeliveryLimit = 20
+	// defaultRetryMin applies when a policy asks for retries and names no wait.
+	defaultRetryMin = time.Second
 )
 
-// Settings is a queue's arguments, understood. It never changes.
+// Settings is what a queue's arguments and policies say together. It never changes.
 type Settings struct {
 	queue.Config
 	// DeadLetterExchange counts if Config.DeadLetters is set.
@@ -35,132 +26,172 @@ type Settings struct {
 	Rekeys        bool
 	// ConsumerTimeout is how long a delivery may stay unacked, or 0 for ever.
 	ConsumerTimeout time.Duration
+	// RetryMin is 0 if the queue does not delay retries, and RetryMax if nothing caps the wait.
+	RetryMin, RetryMax time.Duration
+	// Policy and OperatorPolicy govern the queue, and may be nil.
+	Policy, OperatorPolicy *Policy
+
+	delaysFailed, delaysReturned, retryTypeGiven bool
 }
 
 var defaultSettings = Settings{Config: queue.DefaultConfig()}
 
-// queueArgument is one argument that Leveret knows. Others are kept and ignored.
-type queueArgument struct {
-	name string
-	// compared says that a redeclare must give the same value.
-	compared bool
-	set      func(s *Settings, f wire.Field) error
-}
-
-var queueArguments = []queueArgument{
-	{"x-expires", true, func(s *Settings, f wire.Field) (err error) {
-		s.Expires, err = Milliseconds(f, 1)
-		return err
-	}},
-	{"x-message-ttl", true, func(s *Settings, f wire.Field) (err error) {
-		s.MessageTTL, err = Milliseconds(f, 0)
-		return err
-	}},
-	{"x-dead-letter-exchange", true, func(s *Settings, f wire.Field) (err error) {
-		s.DeadLetters = true
-		s.DeadLetterExchange, err = asName(f)
-		return err
-	}},
-	{argDeadLetterKey, true, func(s *Settings, f wire.Field) (err error) {
-		s.Rekeys = true
-		s.DeadLetterKey, err = asName(f)
-		return err
-	}},
-	{"x-max-length", true, func(s *Settings, f wire.Field) (err error) {
-		s.MaxLength, err = asInt(f, 0, math.MaxInt64)
-		return err
-	}},
-	{"x-max-length-bytes", true, func(s *Settings, f wire.Field) (err error) {
-		s.MaxBytes, err = asInt(f, 0, math.MaxInt64)
-		return err
-	}},
-	{"x-max-priority", true, func(s *Settings, f wire.Field) error {
-		n, err := asInt(f, 0, math.MaxUint8)
-		s.MaxPriority = uint8(n)
-		return err
-	}},
-	{"x-overflow", true, func(s *Settings, f wire.Field) error {
-		i, err := asChoice(f, "drop-head", "reject-publish", "reject-publish-dlx")
-		s.Overflow = queue.Overflow(i)
-		return err
-	}},
-	{"x-single-active-consumer", true, func(s *Settings, f wire.Field) error {
-		var ok bool
-		if s.SingleActive, ok = f.Bool(); !ok {
-			return errors.New("it must be a boolean")
-		}
-		return nil
-	}},
-	{"x-delivery-limit", true, func(s *Settings, f wire.Field) (err error) {
-		if s.DeliveryLimit, err = asInt(f, math.MinInt64, math.MaxInt64); s.DeliveryLimit < 0 {
-			s.DeliveryLimit = queue.Unlimited
-		}
-		return err
-	}},
-	{ArgConsumerTimeout, false, func(s *Settings, f wire.Field) (err error) {
-		s.ConsumerTimeout, err = Milliseconds(f, 0)
-		return err
-	}},
-	// These ask for what every Leveret queue does anyway: it pages to disk as
-	// needed, dead-letters without loss, and lives on the one node.
-	{argQueueMode, true, choice("default", "lazy")},
-	{"x-queue-version", true, func(_ *Settings, f wire.Field) error {
-		_, err := asInt(f, 1, 2)
-		return err
-	}},
-	{"x-dead-letter-strategy", true, choice("at-most-once", "at-least-once")},
-	{"x-queue-leader-locator", true, choice(locators...)},
-	{"x-queue-master-locator", true, choice(locators...)},
-}
-
-var locators = []string{"client-local", "balanced", "random", "least-leaders", "min-masters"}
-
-func choice(options ...string) func(*Settings, wire.Field) error {
-	return func(_ *Settings, f wire.Field) error {
-		_, err := asChoice(f, options...)
-		return err
+// RetryWait is how long a message waits after it has been requeued that often.
+func (s *Settings) RetryWait(returns int64) time.Duration {
+	const longest = MaxMilliseconds * time.Millisecond
+	wait := longest
+	if s.RetryMin == 0 || returns < int64(longest/s.RetryMin) {
+		wait = s.RetryMin * time.Duration(returns)
 	}
+	if s.RetryMax > 0 {
+		wait = min(wait, s.RetryMax)
+	}
+	return wait
 }
 
-// settings checks the spec's arguments and returns what they mean.
-func (s *QueueSpec) settings(v *VHost) (*Settings, error) {
-	settings := defaultSettings
-	if s.Type == Quorum {
-		settings.Quorum, settings.DeliveryLimit = true, quorumDeliveryLimit
+// Source is where a setting came from.
+type Source string
+
+// The sources.
+const (
+	FromArgument       Source = "argument"
+	FromPolicy         Source = "policy"
+	FromOperatorPolicy Source = "operator_policy"
+)
+
+// Setting is one value in force, under its name as an argument.
+type Setting struct {
+	Name   string
+	Value  wire.Field
+	Source Source
+}
+
+// Effective returns the queue's settings that are in force, and where each came from.
+func (q *Queue) Effective() (all []Setting) {
+	s := q.Settings()
+	for _, setting := range q.resolve(s.Policy, s.OperatorPolicy) {
+		all = append(all, setting)
 	}
-	for _, arg := range queueArguments {
-		if f, ok := s.Arguments.Get(arg.name); ok {
-			if err := arg.set(&settings, f); err != nil {
-				return nil, invalidArgument(arg.name, v.Describe("queue", s.Name), err)
+	return all
+}
+
+// resolve applies RabbitMQ's precedence. Of limits, the lowest wins. Otherwise an
+// argument beats a policy, and an operator policy beats an ordinary one.
+func (s *QueueSpec) resolve(policy, operator *Policy) iter.Seq2[*queueArgument, Setting] {
+	return func(yield func(*queueArgument, Setting) bool) {
+		for i := range queueArguments {
+			arg := &queueArguments[i]
+			best := Setting{Name: arg.name}
+			offer := func(source Source, f wire.Field, given bool) {
+				if given && (best.Source == "" || arg.has(lowestWins) && lower(f, best.Value)) {
+					best.Value, best.Source = f, source
+				}
+			}
+			f, given := s.Arguments.Get(arg.name)
+			offer(FromArgument, f, given)
+			f, given = operator.value(arg.key())
+			offer(FromOperatorPolicy, f, given)
+			f, given = policy.value(arg.key())
+			offer(FromPolicy, f, given)
+			if best.Source != "" && !yield(arg, best) {
+				return
 			}
 		}
 	}
-	if settings.Rekeys && !settings.DeadLetters {
-		return nil, invalidArgument(argDeadLetterKey, v.Describe("queue", s.Name), errors.New("there is no x-dead-letter-exchange"))
-	}
-	if settings == defaultSettings {
-		return &defaultSettings, nil
-	}
-	return new(settings), nil
 }
 
-func (s *QueueSpec) resolveType(v *VHost) error {
-	s.Type = Classic
-	f, ok := s.Arguments.Get(argQueueType)
-	if !ok {
+// lower compares two limits, of which a negative one is no limit.
+func lower(x, y wire.Field) bool {
+	a, _ := x.Int()
+	b, _ := y.Int()
+	return uint64(a) < uint64(b)
+}
+
+// effectiveSettings returns the settings of a queue in v whose arguments have
+// been checked.
+func (s *QueueSpec) effectiveSettings(v *VHost) *Settings {
+	settings := defaultSettings
+	settings.Policy = v.policyFor(s.Name, false, "queues", s.Type+"_queues")
+	settings.OperatorPolicy = v.policyFor(s.Name, true, "queues", s.Type+"_queues")
+	if s.Type == Quorum {
+		settings.Quorum, settings.DeliveryLimit = true, quorumDeliveryLimit
+	}
+	for arg, setting := range s.resolve(settings.Policy, settings.OperatorPolicy) {
+		_ = arg.set(&settings, setting.Value) // arguments and policies have both been checked
+	}
+	settings.settleRetries()
+	if settings == defaultSettings {
+		return &defaultSettings
+	}
+	return new(settings)
+}
+
+func (s *Settings) settleRetries() {
+	// A wait with no type can only mean that it is wanted.
+	all := !s.retryTypeGiven && s.RetryMin > 0
+	s.RetryFailed, s.RetryReturned = s.delaysFailed || all, s.delaysReturned || all
+	switch {
+	case s.RetryFailed || s.RetryReturned:
+		if s.RetryMin == 0 {
+			s.RetryMin = defaultRetryMin
+		}
+	case s.Quorum && s.DeliveryLimit == queue.Unlimited:
+		// With no limit to stop a poison message, RabbitMQ requeues to the back,
+		// so that the others get their turn. That is a retry with no wait.
+		s.RetryFailed, s.RetryReturned, s.RetryMin = true, true, 0
+	default:
+		s.RetryMin = 0
+	}
+}
+
+func (s *QueueSpec) checkArguments(v *VHost) error {
+	var settings Settings
+	for arg, setting := range s.resolve(nil, nil) {
+		if err := arg.set(&settings, setting.Value); err != nil {
+			return invalidArgument(arg.name, v.Describe("queue", s.Name), err)
+		}
+	}
+	switch {
+	case settings.Rekeys && !settings.DeadLetters:
+		return invalidArgument(argDeadLetterKey, v.Describe("queue", s.Name), errors.New("there is no "+argDeadLetterExchange))
+	case (settings.delaysFailed || settings.delaysReturned) && settings.RetryMin == 0:
+		return invalidArgument(argRetryType, v.Describe("queue", s.Name), errors.New("there is no "+argRetryMin))
+	}
+	return nil
+}
+
+// DeadLetterArgument returns the dead-letter exchange that the arguments name.
+func (s *QueueSpec) DeadLetterArgument() (string, bool) {
+	f, ok := s.Arguments.Get(argDeadLetterExchange)
+	return string(f.Data), ok
+}
+
+// resolveType fills in Type. A declaration that names none gets the vhost's
+// default, where that is possible, or matches a queue that got it so.
+func (s *QueueSpec) resolveType(v *VHost, existing *Queue) error {
+	f, named := s.Arguments.Get(argQueueType)
+	if named {
+		i, err := asChoice(f, queueTypes...)
+		if err != nil {
+			return invalidArgument(argQueueType, v.Describe("queue", s.Name), fmt.Errorf("unsupported queue type: %w", err))
+		}
+		s.Type = queueTypes[i]
 		return nil
 	}
-	types := []string{Classic, Quorum}
-	i, err := asChoice(f, types...)
-	if err != nil {
-		return invalidArgument(argQueueType, v.Describe("queue", s.Name), fmt.Errorf("unsupported queue type: %w", err))
+	if existing != nil {
+		if _, named = existing.Arguments.Get(argQueueType); !named {
+			s.Type = existing.Type
+			return nil
+		}
 	}
-	s.Type = types[i]
+	if s.Type = v.Spec().DefaultQueueType; s.checkQuorum(v) != nil {
+		s.Type = Classic
+	}
 	return nil
 }
 
 // checkQuorum applies that type's rules to a new queue.
-func (s *QueueSpec) checkQuorum(v *VHost, generated bool) error {
+func (s *QueueSpec) checkQuorum(v *VHost) error {
 	if s.Type != Quorum {
 		return nil
 	}
@@ -168,82 +199,13 @@ func (s *QueueSpec) checkQuorum(v *VHost, generated bool) error {
 	for _, rule := range []struct {
 		broken   bool
 		property string
-	}{{s.AutoDelete, "auto-delete"}, {s.Exclusive, "exclusive-owner"}, {!s.Durable, "non-durable"}, {generated, "server-named"}} {
+	}{{s.AutoDelete, "auto-delete"}, {s.Exclusive, "exclusive-owner"}, {!s.Durable, "non-durable"}, {s.generated, "server-named"}} {
 		if rule.broken {
-			return wire.Errorf(wire.PreconditionFailed, "invalid property '%s' for %s of type quorum", rule.property, q)
+			return invalid("invalid property '%s' for %s of type quorum", rule.property, q)
 		}
 	}
 	if _, ok := s.Arguments.Get(argQueueMode); ok {
 		return invalidArgument(argQueueMode, q, errors.New("a quorum queue has no modes"))
 	}
 	return nil
-}
-
-func invalidArgument(name, of string, cause error) error {
-	return wire.Errorf(wire.PreconditionFailed, "invalid arg '%s' for %s: %s", name, of, cause)
-}
-
-func asInt(f wire.Field, least, most int64) (int64, error) {
-	n, ok := f.Int()
-	switch {
-	case !ok:
-		return 0, fmt.Errorf("'%s' is not an integer", f)
-	case n < least:
-		return 0, fmt.Errorf("%d is less than %d", n, least)
-	case n > most:
-		return 0, fmt.Errorf("%d is more than %d", n, most)
-	}
-	return n, nil
-}
-
-// Milliseconds reads an argument that is a time, of at least the given length.
-func Milliseconds(f wire.Field, least int64) (time.Duration, error) {
-	n, err := asInt(f, least, MaxMilliseconds)
-	return time.Duration(n) * time.Millisecond, err
-}
-
-// asName reads the name of an exchange, or a routing key.
-func asName(f wire.Field) (string, error) {
-	text, ok := f.Text()
-	if !ok {
-		return "", fmt.Errorf("'%s' is not a string", f)
-	}
-	if len(text) > wire.MaxShortString {
-		return "", fmt.Errorf("it is longer than %d bytes", wire.MaxShortString)
-	}
-	return string(text), nil
-}
-
-func asChoice(f wire.Field, options ...string) (int, error) {
-	text, _ := f.Text()
-	if i := slices.Index(options, string(text)); i >= 0 {
-		return i, nil
-	}
-	return 0, fmt.Errorf("'%s' is not one of %s", f, strings.Join(options, ", "))
-}
-
-func sameValue[T comparable](of fmt.Stringer, name string, received, current T) error {
-	if received == current {
-		return nil
-	}
-	return inequivalent(of, name, fmt.Sprintf("'%v'", received), fmt.Sprintf("'%v'", current))
-}
-
-func sameArgument(of fmt.Stringer, name string, received, current wire.Table) error {
-	x, given := received.Get(name)
-	y, held := current.Get(name)
-	if given == held && (!given || x.Equal(y)) {
-		return nil
-	}
-	show := func(f wire.Field, present bool) string {
-		if !present {
-			return "none"
-		}
-		return "'" + f.String() + "'"
-	}
-	return inequivalent(of, name, show(x, given), show(y, held))
-}
-
-func inequivalent(of fmt.Stringer, name, received, current string) error {
-	return wire.Errorf(wire.PreconditionFailed, "inequivalent arg '%s' for %s: received %s but current is %s", name, of, received, current)
 }

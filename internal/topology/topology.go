@@ -1,5 +1,5 @@
 // Package topology is what has been declared: vhosts, exchanges, queues and
-// bindings, with RabbitMQ's rules for declaring them.
+// bindings, users and policies, with RabbitMQ's rules for declaring them.
 //
 // It is a state machine. An operation takes the one lock, decides, and then
 // changes the state only by commands, which are recorded and applied. Recovery
@@ -12,6 +12,7 @@ package topology
 import (
 	"iter"
 	"sync"
+	"sync/atomic"
 
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store/journal"
@@ -23,8 +24,11 @@ import (
 // Operations return the journal position that must be durable before a client
 // is told of their success, or 0. Their errors are *wire.Error.
 type Topology struct {
-	store  *queue.Store
-	vhosts registry[VHost]
+	store      *queue.Store
+	vhosts     registry[VHost]
+	version    atomic.Uint64
+	users      registry[User]
+	parameters registry[Parameter]
 
 	mu       sync.Mutex
 	journal  *journal.Journal // nil during recovery
@@ -35,6 +39,10 @@ type Topology struct {
 
 // New returns an empty topology whose queues will live in store.
 func New(store *queue.Store) *Topology { return &Topology{store: store, nextID: 1} }
+
+// Version changes whenever a queue or an exchange comes or goes, so that a
+// listing can tell whether its sorted copy of the names is still good.
+func (t *Topology) Version() uint64 { return t.version.Load() }
 
 // VHost returns the vhost of that name, or nil.
 func (t *Topology) VHost(name string) *VHost { return t.vhosts.get(name) }

@@ -69,6 +69,7 @@ func (p Properties) orNone() Properties {
 type Summary struct {
 	Headers                     Table
 	Expiration, UserID, ReplyTo []byte
+	MessageID                   []byte
 	DeliveryMode, Priority      uint8
 	HasCC, HasBCC               bool // headers of these names exist, of any type
 }
@@ -110,6 +111,8 @@ func (p Properties) Scan(into *Summary) error {
 			into.ReplyTo = p[start:end:end]
 		case propExpiration:
 			into.Expiration = p[start:end:end]
+		case propMessageID:
+			into.MessageID = p[start:end:end]
 		case propUserID:
 			into.UserID = p[start:end:end]
 		default:

@@ -83,13 +83,14 @@ func TestWithoutADeliveryLimitRequeuesNeverEnd(t *testing.T) {
 }
 
 func TestQuorumRequeueOrder(t *testing.T) {
-	b := start(t)
+	t.Parallel()
+	b := bt.StartLeveret(t, bt.Config{})
 	for name, c := range map[string]struct {
 		limit int
 		order []string
 	}{
-		"to the front in the order returned": {20, []string{"b", "a", "c"}},
-		"to the back when unlimited":         {-1, []string{"c", "b", "a"}},
+		"to their places, unlike RabbitMQ": {20, []string{"a", "b", "c"}},
+		"to the back when unlimited":       {-1, []string{"c", "b", "a"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ch := b.Channel(t)

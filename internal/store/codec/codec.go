@@ -61,7 +61,7 @@ func (r *Reader) Fail() { r.Rest, r.Err = nil, ErrMalformed }
 
 // Byte reads one byte.
 func (r *Reader) Byte() byte {
-	if b := r.take(1); b != nil {
+	if b := r.Take(1); b != nil {
 		return b[0]
 	}
 	return 0
@@ -99,19 +99,20 @@ func (r *Reader) Count() int { return int(r.UpTo(int64(len(r.Rest)))) }
 
 // Word reads eight bytes.
 func (r *Reader) Word() uint64 {
-	if b := r.take(8); b != nil {
+	if b := r.Take(8); b != nil {
 		return binary.LittleEndian.Uint64(b)
 	}
 	return 0
 }
 
 // Bytes reads a length and returns that many bytes, without copying them.
-func (r *Reader) Bytes() []byte { return r.take(r.Count()) }
+func (r *Reader) Bytes() []byte { return r.Take(r.Count()) }
 
 // Text reads what Writer.Text wrote.
 func (r *Reader) Text() string { return string(r.Bytes()) }
 
-func (r *Reader) take(n int) []byte {
+// Take returns the next n bytes, without copying them.
+func (r *Reader) Take(n int) []byte {
 	if n > len(r.Rest) {
 		r.Fail()
 		return nil

@@ -83,7 +83,7 @@ type Set struct {
 	fileSize int64
 	written  atomic.Int64
 	thinned  atomic.Int64 // bytes that became garbage since the last survey began
-	syncMu   sync.Mutex // keeps Collect from closing what Sync is syncing
+	syncMu   sync.Mutex   // keeps Collect from closing what Sync is syncing
 
 	mu       sync.Mutex // held across writes; never taken under a queue's lock
 	files    map[uint64]*File

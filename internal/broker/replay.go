@@ -1,0 +1,264 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/message"
+	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/store/journal"
+	"github.com/leveret-mq/leveret/internal/topology"
+	"github.com/leveret-mq/leveret/internal/wire"
+)
+
+const (
+	progressInterval = 200 * time.Millisecond
+	// A replay with a rate moves its messages in this many steps a second.
+	stepsPerSecond = 50
+)
+
+// ReplayOptions say which messages to replay, and how.
+type ReplayOptions struct {
+	Filter Filter
+	// DryRun only reports what would happen.
+	DryRun bool
+	// Limit is the most to move, and Rate the most each second, if not 0.
+	Limit int
+	Rate  float64
+	// ToQueue or ToExchange, if not nil, takes the place of where messages were
+	// meant to go. ToKey, with ToExchange, takes the place of their keys.
+	ToQueue, ToExchange, ToKey *string
+	// Progress, if not nil, is called a few times a second.
+	Progress func(ReplayReport)
+}
+
+// ReplayReport is what a replay has done, or in a dry run would do.
+type ReplayReport struct {
+	// Total is how many messages there were when it began, Scanned how many it has
+	// looked at, and Matched how many of those passed the filter.
+	Total, Scanned, Matched int
+	Moved                   int
+	// Destinations counts the moved messages by queue. One may have gone to several.
+	Destinations map[string]int
+	// Stayed counts the matched messages that are still in place, by why.
+	Stayed map[string]int
+}
+
+// Replay returns the pile's messages to where they were meant to go. Each move is
+// atomic, and what cannot be moved stays as it is. It handles only what was there
+// when it began. When it returns, even for ctx, what it reports is durable.
+func (p Pile) Replay(ctx context.Context, o ReplayOptions) (ReplayReport, error) {
+	s := p.session
+	r := &replay{
+		ReplayOptions: o, session: s, publisher: s.Publisher(), work: s.broker.Work(), began: time.Now(),
+		report: ReplayReport{Destinations: map[string]int{}, Stayed: map[string]int{}},
+		full:   map[*queue.Queue]bool{}, room: map[*queue.Queue]*room{},
+	}
+	defer r.publisher.Release()
+	defer r.work.Finish()
+	if err := r.check(p); err != nil {
+		return r.report, err
+	}
+	if r.Limit == 0 {
+		r.Limit = math.MaxInt
+	}
+	r.passes, r.reported = o.Filter.compile(s.broker.Now()), r.began
+
+	scans := make([]*queue.Scan, len(p.queues))
+	for i, q := range p.queues {
+		scans[i] = q.Scan(queue.ScanOptions{})
+	}
+	r.report.Total = p.Len()
+	var err error
+	for i := 0; err == nil && i < len(scans) && r.report.Moved < r.Limit; i++ {
+		r.source = p.queues[i]
+		err = scans[i].Run(ctx, func(found []queue.Sighting) bool { return r.handle(ctx, found) })
+	}
+	if err == nil && r.report.Scanned < r.report.Total && r.report.Moved < r.Limit {
+		err = ctx.Err()
+	}
+	if syncErr := s.broker.Await(r.at, nil); syncErr != nil {
+		err = syncErr
+	}
+	return r.report, err
+}
+
+type replay struct {
+	ReplayOptions
+	session   *Session
+	publisher *Publisher
+	work      *queue.Work
+	passes    func(*message.Message) bool
+
+	source *topology.Queue
+	moves  []queue.Move
+	routes []*queue.Target // what the moves' Targets are parts of
+	// A queue that has been full stays so, or a later message would overtake.
+	full map[*queue.Queue]bool
+	room map[*queue.Queue]*room // in a dry run
+
+	report          ReplayReport
+	at              journal.Position
+	began, reported time.Time
+}
+
+// room is what a queue could still take.
+type room struct{ messages, bytes int64 }
+
+func (r *replay) check(p Pile) error {
+	s := r.session
+	for _, q := range p.queues {
+		if err := q.CheckOwner(s.owner); err != nil {
+			return err
+		}
+		if role := q.Annex.Role; role != topology.Listed && role != topology.Lost {
+			return wire.Errorf(wire.PreconditionFailed, "messages that wait for their time are not replayed")
+		}
+	}
+	switch {
+	case r.Limit < 0 || !(r.Rate >= 0):
+		return wire.Errorf(wire.PreconditionFailed, "the limit and the rate must not be negative")
+	case r.ToQueue != nil && r.ToExchange != nil, r.ToKey != nil && r.ToExchange == nil:
+		return wire.Errorf(wire.PreconditionFailed, "the destination is either a queue, or an exchange and perhaps a key")
+	case r.ToKey != nil && len(*r.ToKey) > wire.MaxShortString:
+		return wire.Errorf(wire.PreconditionFailed, "the key is longer than %d bytes", wire.MaxShortString)
+	case r.ToQueue != nil:
+		_, err := r.writableQueue(*r.ToQueue)
+		return err
+	case r.ToExchange != nil:
+		return r.publisher.findExchange([]byte(*r.ToExchange))
+	}
+	return nil
+}
+
+// handle replays one block's messages, and reports whether to go on.
+func (r *replay) handle(ctx context.Context, found []queue.Sighting) bool {
+	for len(found) > 0 && r.report.Moved < r.Limit {
+		if !r.DryRun && !r.pace(ctx) {
+			return false
+		}
+		step := r.Limit - r.report.Moved
+		if r.Rate > 0 && !r.DryRun {
+			step = min(step, int(min(r.Rate/stepsPerSecond, math.MaxInt32))+1)
+		}
+		for ; len(found) > 0 && len(r.moves) < step && !r.publisher.Full(); found = found[1:] {
+			if r.report.Scanned++; r.passes(&found[0].Message) {
+				r.report.Matched++
+				r.plan(&found[0])
+			}
+		}
+		r.commit()
+		if r.Progress != nil && time.Since(r.reported) > progressInterval {
+			report := r.report
+			report.Destinations, report.Stayed = maps.Clone(report.Destinations), maps.Clone(report.Stayed)
+			r.Progress(report)
+			r.reported = time.Now()
+		}
+	}
+	return r.report.Moved < r.Limit
+}
+
+// pace waits for the rate, and for whatever would hold a publisher back.
+func (r *replay) pace(ctx context.Context) bool {
+	if r.Rate > 0 {
+		due := r.began.Add(time.Duration(float64(r.report.Moved) / r.Rate * float64(time.Second)))
+		select {
+		case <-time.After(time.Until(due)):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil && r.session.broker.AwaitAdmission(ctx.Done(), nil)
+}
+
+func (r *replay) plan(found *queue.Sighting) {
+	p, m := r.publisher, found.Message
+	how, err := r.aim(&m)
+	for i := 0; err == nil && i < len(p.router.destinations); i++ {
+		if q := p.router.destinations[i].queue; r.full[q.Queue] {
+			err = errFull(q.Queue)
+		}
+	}
+	if err != nil {
+		r.stay(err)
+		return
+	}
+	how.answered = true
+	from, first := len(p.Batch.Items), len(r.routes)
+	p.place(&p.Batch, &m, &how)
+	r.routes = append(r.routes, p.targets...)
+	r.moves = append(r.moves, queue.Move{Ref: found.Ref, From: from, To: len(p.Batch.Items), Targets: r.routes[first:]})
+}
+
+func errFull(q *queue.Queue) error {
+	return wire.Errorf(wire.PreconditionFailed, "%s is full", q.Owner())
+}
+
+func (r *replay) stay(why error) {
+	var failure *wire.Error
+	if errors.As(why, &failure) {
+		r.report.Stayed[failure.Detail]++
+	} else {
+		r.report.Stayed[why.Error()]++
+	}
+}
+
+func (r *replay) commit() {
+	p := r.publisher
+	if r.DryRun {
+		r.pretend()
+	} else if len(r.moves) > 0 {
+		r.at = max(r.at, r.work.CommitMoves(&p.Batch, r.source.Queue, r.moves))
+	}
+	for _, m := range r.moves {
+		if m.Full != nil {
+			r.full[m.Full] = true
+			r.stay(errFull(m.Full))
+		}
+		if m.Moved {
+			r.report.Moved++
+			for _, t := range m.Targets {
+				r.report.Destinations[label(t.Queue.Owner().(*topology.Queue))]++
+			}
+		}
+	}
+	p.Reset()
+	r.moves, r.routes = r.moves[:0], r.routes[:0]
+	r.work.Flush()
+}
+
+func label(q *topology.Queue) string {
+	if q.Annex.Role == topology.Listed {
+		return q.Name
+	}
+	return q.String()
+}
+
+// pretend decides the moves as if no one else were using their targets.
+func (r *replay) pretend() {
+	for i := range r.moves {
+		m := &r.moves[i]
+		size := int64(len(r.publisher.Batch.Items[m.From].Body))
+		for _, t := range m.Targets {
+			if left := r.roomIn(t.Queue); t.Queue != r.source.Queue && (r.full[t.Queue] || left.messages < 1 || left.bytes < size) {
+				m.Full, r.full[t.Queue] = t.Queue, true
+			}
+		}
+		if m.Moved = m.Full == nil; m.Moved {
+			for _, t := range m.Targets {
+				left := r.roomIn(t.Queue)
+				left.messages, left.bytes = left.messages-1, left.bytes-size
+			}
+		}
+	}
+}
+
+func (r *replay) roomIn(q *queue.Queue) *room {
+	if r.room[q] == nil {
+		s, stats := q.Owner().(*topology.Queue).Settings(), q.Stats()
+		r.room[q] = &room{s.MaxLength - int64(stats.Ready), s.MaxBytes - stats.ReadyBytes}
+	}
+	return r.room[q]
+}

@@ -1,0 +1,131 @@
+package queue
+
+import (
+	"context"
+	"slices"
+)
+
+// Sighting is a message as a scan finds it.
+type Sighting struct {
+	Delivery
+	// Position counts the messages before it that the scan covers, from 0.
+	Position int
+	Unacked  bool
+}
+
+// ScanOptions say what a scan covers.
+type ScanOptions struct {
+	// Skip is how many messages to pass over, which costs no reading.
+	Skip int
+	// Unacked covers the messages that are unacked, in place of the ready ones.
+	Unacked bool
+}
+
+// Scan is a walk over the messages that a queue held when it was begun, in the
+// order of delivery. It changes nothing, not even what is in memory, and messages
+// may leave meanwhile. It passes over those that fail their checksums.
+type Scan struct {
+	q *Queue
+	ScanOptions
+	levels   []stretch
+	position int
+	found    []Sighting
+	held     contents
+}
+
+type stretch struct{ from, end Ref }
+
+// Scan begins a scan. It holds nothing until it is run.
+func (q *Queue) Scan(o ScanOptions) *Scan {
+	s := &Scan{q: q, ScanOptions: o}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, l := range slices.Backward(q.levels) {
+		if l != nil && len(l.blocks) > 0 {
+			s.levels = append(s.levels, stretch{l.blocks[0].first, l.next})
+		}
+	}
+	return s
+}
+
+// Run shows visit the messages, a block at a time, until it returns false. They
+// are valid during the call, which is made with no lock held.
+func (s *Scan) Run(ctx context.Context, visit func([]Sighting) bool) error {
+	for _, l := range s.levels {
+		for l.from < l.end {
+			err := ctx.Err()
+			if err == nil {
+				l.from, err = s.next(l.from, l.end)
+			}
+			more := err == nil && (len(s.found) == 0 || visit(s.found))
+			if s.held.release(); !more {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Covered is how many messages the scan has shown or skipped.
+func (s *Scan) Covered() int { return s.position }
+
+// next finds the messages of the first block from that ref on, and returns
+// where the block ends.
+func (s *Scan) next(from, end Ref) (Ref, error) {
+	q := s.q
+	s.found = s.found[:0]
+	q.mu.Lock()
+	var b *block
+	for b = range q.between(from, end) {
+		break
+	}
+	if b == nil {
+		q.mu.Unlock()
+		return end, nil
+	}
+	end = min(end, b.end)
+	s.list(b, max(from, b.first), end)
+	saved, cold := b.saved, !b.resident() && len(s.found) > 0
+	if cold {
+		saved.Retain()
+		defer saved.Release()
+	} else {
+		s.held = b.retain()
+	}
+	q.mu.Unlock()
+
+	if cold {
+		u, err := q.readBack(b.first, saved)
+		if err != nil {
+			return end, err
+		}
+		s.held = u.contents
+		s.found = slices.DeleteFunc(s.found, func(m Sighting) bool { return !u.has(b.first, m.Ref) })
+	}
+	for i := range s.found {
+		s.held.read(b.index(s.found[i].Ref), &s.found[i].Message)
+	}
+	return end, nil
+}
+
+func (s *Scan) list(b *block, from, end Ref) {
+	for span := range spansOf(from, end) {
+		if ready := b.readyIn(span); s.Unacked {
+			span = b.liveIn(span).only(^ready.Mask)
+		} else {
+			span = ready
+		}
+		if s.position+span.Len() <= s.Skip {
+			s.position += span.Len()
+			continue
+		}
+		for r := range span.refs() {
+			if s.position >= s.Skip {
+				returns := b.returns(r)
+				d := Delivery{Ref: r, Redelivered: r < b.level.delivered || returns > 0, Returns: returns}
+				s.found = append(s.found, Sighting{d, s.position, s.Unacked})
+			}
+			s.position++
+		}
+	}
+}

@@ -2,7 +2,6 @@ package amqp
 
 import (
 	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -105,6 +104,7 @@ func (c *conn) run() {
 	switch {
 	case errors.Is(cause, errClientClosed):
 		c.farewell(&wire.ConnectionCloseOk{}, politeLinger)
+		c.linger()
 	case errors.As(cause, &failure):
 		if failure.Code != wire.ConnectionForced {
 			c.log().Warn("closing a connection", "reason", failure.Error())
@@ -114,6 +114,10 @@ func (c *conn) run() {
 			closing.ClassID, closing.MethodID = method.Class(), method.Method()
 		}
 		c.farewell(closing, briefLinger)
+		// Its close-ok cannot be told from the rest of what it may have sent.
+		if half, ok := c.socket.Conn.(interface{ CloseWrite() error }); ok {
+			_ = half.CloseWrite() // at worst the client waits for the full close
+		}
 		c.linger()
 	case errors.As(cause, new(dropped)):
 		c.log().Warn("dropping a connection", "reason", cause.Error())
@@ -242,12 +246,16 @@ func (c *conn) farewell(last wire.Method, patience time.Duration) {
 	c.awaitWriter()
 }
 
-// linger waits for the client to hang up. Closing a socket that has unread
-// input resets it, and the client might then never see why it was closed.
+// linger waits for the client to hang up. Closing a socket that has unread input
+// resets it, so that the client may never see why; and some clients report an
+// error if the server hangs up first, even after a close-ok.
 func (c *conn) linger() {
-	if half, ok := c.socket.Conn.(interface{ CloseWrite() error }); ok {
-		_ = half.CloseWrite() // at worst the client waits for the full close
-	}
 	_ = c.socket.SetReadDeadline(time.Now().Add(briefLinger)) // a failure shows in the read
-	_, _ = io.Copy(io.Discard, c.socket.Conn)
+	for {
+		c.in.release()
+		if _, err := c.socket.read(); err != nil {
+			c.in.release()
+			return
+		}
+	}
 }

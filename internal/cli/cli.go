@@ -1,8 +1,8 @@
-// Package cli is the leveret command: its flags, output and exit codes.
 package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -17,8 +17,9 @@ const (
 
 // commands is the whole grammar.
 type commands struct {
-	Serve serveCmd `cmd:"" help:"Run the broker."`
-	Perf  perfCmd  `cmd:"" help:"Measure a broker under load."`
+	Serve  serveCmd  `cmd:"" help:"Run the broker."`
+	Status statusCmd `cmd:"" help:"Show what a broker is doing."`
+	Perf   perfCmd   `cmd:"" help:"Measure a broker under load."`
 }
 
 // streams are a command's standard input, output and error.
@@ -30,6 +31,8 @@ type streams struct {
 // Run runs the command that args name until it ends or ctx does, and returns
 // its exit code.
 func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	helped := false
 	parser := kong.Must(new(commands),
 		kong.Name("leveret"),
@@ -49,12 +52,19 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		return 0
 	}
 	if err != nil {
-		fmt.Fprintf(errOut, "leveret: %v\n", err)
+		report(errOut, err)
 		return exitUsage
 	}
 	if err := command.Run(); err != nil {
-		fmt.Fprintf(errOut, "leveret: %v\n", err)
+		report(errOut, err)
 		return exitFailure
 	}
 	return 0
+}
+
+func report(w io.Writer, err error) {
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	fmt.Fprintln(w, "leveret:", printableLines(err.Error()))
 }

@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+)
+
+// output is where a command's results, remarks and questions go.
+type output struct {
+	*streams
+
+	// json is whether --json was given.
+	json bool
+}
+
+// printJSON prints a value, or a json.RawMessage, indented.
+func (o *output) printJSON(value any) error {
+	encoder := json.NewEncoder(o.Out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// say prints a line for people on standard output, and nothing under --json.
+func (o *output) say(format string, args ...any) {
+	if !o.json {
+		fmt.Fprintln(o.Out, printable(fmt.Sprintf(format, args...)))
+	}
+}
+
+// remark prints a line on standard error.
+func (o *output) remark(format string, args ...any) {
+	fmt.Fprintln(o.Err, printable(fmt.Sprintf(format, args...)))
+}
+
+// fields prints labels and values, given in turn, as two columns. It leaves out
+// those whose value is empty.
+func (o *output) fields(pairs ...string) error {
+	t := o.table()
+	for i := 0; i+1 < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			t.row(pairs[i], pairs[i+1])
+		}
+	}
+	return t.flush()
+}
+
+// show prints the object at path: under --json as it came, and otherwise by calling describe.
+func show[T any](ctx context.Context, api *client, out *output, path string, describe func(T) error) error {
+	var raw json.RawMessage
+	if err := api.get(ctx, path, &raw); err != nil {
+		return err
+	}
+	if out.json {
+		return out.printJSON(raw)
+	}
+	var object T
+	if err := json.Unmarshal(raw, &object); err != nil {
+		return api.unreadable(err)
+	}
+	return describe(object)
+}
+
+// list prints the array at path, in bounded memory: under --json as it came,
+// with an element on each line, and otherwise as a table.
+func list[T any](ctx context.Context, api *client, out *output, path string, headings []string, row func(T) []string) error {
+	if out.json {
+		return listJSON(ctx, api, out, path)
+	}
+	t := out.table(headings...)
+	err := each(ctx, api, path, func(element T) error {
+		t.row(row(element)...)
+		return t.err
+	})
+	if err != nil {
+		return err
+	}
+	return t.flush()
+}
+
+func listJSON(ctx context.Context, api *client, out *output, path string) error {
+	w := bufio.NewWriter(out.Out)
+	before, end := "[\n", "[]\n"
+	err := each(ctx, api, path, func(element json.RawMessage) error {
+		_, err := fmt.Fprintf(w, "%s%s", before, element)
+		before, end = ",\n", "\n]\n"
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	fmt.Fprint(w, end)
+	return w.Flush()
+}
+
+// printable escapes, as Go would, whatever a terminal would act on rather than
+// show: control characters, changes of direction, and bytes that are not UTF-8.
+func printable(text string) string {
+	if !strings.ContainsFunc(text, needsEscape) {
+		return text
+	}
+	var b strings.Builder
+	for text != "" {
+		r, n := utf8.DecodeRuneInString(text)
+		if needsEscape(r) {
+			quoted := strconv.Quote(text[:n])
+			b.WriteString(quoted[1 : len(quoted)-1])
+		} else {
+			b.WriteString(text[:n])
+		}
+		text = text[n:]
+	}
+	return b.String()
+}
+
+func needsEscape(r rune) bool {
+	return unicode.IsControl(r) || r >= '\u061c' && (r == utf8.RuneError || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
+}
+
+// printableLines is printable for text that keeps its line feeds and tabs.
+func printableLines(text string) string {
+	var b strings.Builder
+	for {
+		end := strings.IndexAny(text, "\n\t")
+		if end < 0 {
+			return b.String() + printable(text)
+		}
+		b.WriteString(printable(text[:end]))
+		b.WriteByte(text[end])
+		text = text[end+1:]
+	}
+}
+
+type integer interface {
+	~int | ~int32 | ~int64 | ~uint32 | ~uint64
+}
+
+// count writes 1,234,567.
+func count[N integer](n N) string { return humanize.Comma(int64(n)) }
+
+// counted writes "1 message" or "1,234 messages".
+func counted[N integer](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return count(n) + " " + noun
+}
+
+// size writes 200 B or 1.5 MiB.
+func size[N integer](bytes N) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
+// rate writes a number of things a second: 0, 0.4 or 12,500.
+func rate(perSecond float64) string {
+	if perSecond >= 100 {
+		return count(int64(perSecond + 0.5))
+	}
+	return strings.TrimSuffix(strconv.FormatFloat(perSecond, 'f', 1, 64), ".0")
+}
+
+// span writes a length of time to two units: 250ms, 42s, 5m3s, 2h10m or 3d4h.
+func span(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d >= day:
+		return fmt.Sprintf("%dd%dh", d/day, d%day/time.Hour)
+	case d >= time.Hour:
+		return fmt.Sprintf("%dh%dm", d/time.Hour, d%time.Hour/time.Minute)
+	case d >= time.Second:
+		return d.Truncate(time.Second).String()
+	}
+	return d.Truncate(time.Millisecond).String()
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+)
+
+// pairs is a repeatable flag of KEY=VALUE, for arguments, headers and the like.
+// A value that is JSON is taken as such, so 5 is a number and "5" in quotes a
+// string; anything else is a string. Numbers keep every digit.
+type pairs map[string]any
+
+// Decode takes one KEY=VALUE from the command line.
+func (p *pairs) Decode(ctx *kong.DecodeContext) error {
+	var pair string
+	if err := ctx.Scan.PopValueInto("KEY=VALUE", &pair); err != nil {
+		return err
+	}
+	return p.add(pair)
+}
+
+func (p *pairs) add(pair string) error {
+	key, text, ok := strings.Cut(pair, "=")
+	if !ok || key == "" {
+		return fmt.Errorf("%q is not KEY=VALUE", pair)
+	}
+	if *p == nil {
+		*p = pairs{}
+	}
+	var value any
+	if decodeExact([]byte(text), &value) != nil {
+		value = text
+	}
+	(*p)[key] = value
+	return nil
+}
+
+// MarshalJSON writes no pairs as {}, where the API would refuse null.
+func (p pairs) MarshalJSON() ([]byte, error) {
+	if p == nil {
+		return []byte("{}"), nil
+	}
+	return json.Marshal(map[string]any(p))
+}
+
+// UnmarshalJSON reads an object, or the [] that RabbitMQ writes for some empty ones.
+func (p *pairs) UnmarshalJSON(data []byte) error {
+	if string(data) == "[]" {
+		return nil
+	}
+	return decodeExact(data, (*map[string]any)(p))
+}
+
+// String writes the pairs in order of key, as the command line takes them.
+func (p pairs) String() string {
+	words := make([]string, 0, len(p))
+	for _, key := range slices.Sorted(maps.Keys(p)) {
+		text, plain := p[key].(string)
+		if !plain || text == "" || strings.Contains(text, " ") || json.Valid([]byte(text)) {
+			var b strings.Builder
+			encoder := json.NewEncoder(&b)
+			encoder.SetEscapeHTML(false)
+			if err := encoder.Encode(p[key]); err != nil {
+				fmt.Fprint(&b, p[key])
+			}
+			text = strings.TrimSpace(b.String())
+		}
+		words = append(words, key+"="+text)
+	}
+	return strings.Join(words, " ")
+}
+
+// decodeExact is json.Unmarshal, but does not round numbers to a float64.
+func decodeExact(data []byte, into any) error {
+	if !json.Valid(data) {
+		return errors.New("not JSON")
+	}
+	decoder := json.NewDecoder(strings.NewReader(string(data)))
+	decoder.UseNumber()
+	return decoder.Decode(into)
+}

@@ -101,8 +101,8 @@ func (q *Queue) admits(w *Work, bodySize int) bool {
 	return !q.over(1, int64(bodySize))
 }
 
-// admitsAll reports whether there is room for all of t's messages, bar those
-// that waiting consumers would take at once.
+// admitsAll reports whether there is room for all of t's messages, bar duplicates
+// and those that waiting consumers would take at once.
 func (q *Queue) admitsAll(w *Work, batch *Batch, t *Target) bool {
 	if q.cfg.Overflow == DropHead || q.deleted {
 		return true
@@ -111,11 +111,13 @@ func (q *Queue) admitsAll(w *Work, batch *Batch, t *Target) bool {
 	credit, n, bytes := q.credit(), 0, int64(0)
 	for _, run := range t.runs {
 		for i := run.from; i < run.to; i++ {
-			if credit > 0 {
+			switch it := &batch.Items[i]; {
+			case q.dedup != nil && len(it.ID) > 0 && q.duplicate(hashID(it.ID), it.Persistent && q.durable, w.now):
+			case credit > 0:
 				credit--
-				continue
+			default:
+				n, bytes = n+1, bytes+int64(len(it.Body))
 			}
-			n, bytes = n+1, bytes+int64(len(batch.Items[i].Body))
 		}
 	}
 	return n == 0 || !q.over(n, bytes)

@@ -127,7 +127,11 @@ func (r *router) visit(b *Broker, x, strayOf *topology.Exchange) {
 		}
 	}
 	r.matches = r.matches[:0]
-	for _, key := range r.keys {
+	keys := r.keys
+	if len(keys) > 1 && x.Kind() == topology.ConsistentHash {
+		keys = keys[:1] // it picks one destination, whatever CC and BCC say
+	}
+	for _, key := range keys {
 		r.matches = x.Match(key, r.headers, r.properties, r.matches)
 	}
 	if r.trace != nil {

@@ -76,14 +76,21 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	}
 
 	host, _ := os.Hostname() // it is only a label
+	node := "leveret@" + cmp.Or(host, "localhost")
 	b := &Broker{
 		config: c, fs: fs, core: core, amqpAddr: amqpListener.Addr().String(), httpAddr: httpListener.Addr().String(),
 		stop: make(chan struct{}), done: make(chan struct{}),
 		amqp: amqp.NewServer(amqp.Options{
-			Broker: core, Logger: c.Logger, Version: version.Number(), ClusterName: "leveret@" + cmp.Or(host, "localhost"),
+			Broker: core, Logger: c.Logger, Version: version.Number(), ClusterName: node,
 			MaxMessageSize: c.MaxMessageSize, HandshakeTimeout: c.HandshakeTimeout,
 		}),
-		http: api.NewServer(core, c.Logger),
+		http: api.NewServer(api.Options{
+			Broker: core, Logger: c.Logger, Node: node,
+			Listeners: []api.Listener{
+				{Protocol: "amqp", Address: amqpListener.Addr().String()},
+				{Protocol: "http", Address: httpListener.Addr().String()},
+			},
+		}),
 	}
 	b.amqp.Serve(amqpListener)
 	go b.run(httpListener)

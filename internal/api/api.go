@@ -1,33 +1,71 @@
-// Package api is the HTTP front end.
+// Package api is the HTTP front end: RabbitMQ's management API, and Leveret's
+// additions to it. It holds no rule of the broker's. What a user may do to a
+// queue or an exchange is decided by a broker.Session, as it is for AMQP; this
+// package decides only who may call a route, and what they see in a listing.
+//
+// A feature is a file with its routes and handlers, a line in routes.go, and a
+// fragment under openapi/. The tests take the routes from the table, so one
+// that is not described, or not guarded, fails them.
 package api
 
 import (
-	"encoding/json"
 	"log/slog"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/broker"
 )
 
-// NewServer returns the HTTP server of a broker.
-func NewServer(b *broker.Broker, log *slog.Logger) *http.Server {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) {
-		status, body := http.StatusOK, map[string]string{"status": "ok"}
-		if b.Err() != nil {
-			status, body = http.StatusServiceUnavailable, map[string]string{"status": "failed", "reason": "storage has failed"}
-		} else if alarms := b.Alarms(); len(alarms) > 0 {
-			// Consumers are still served, and they are the cure, so this is no failure.
-			body["publishers_blocked"] = strings.Join(alarms, ", ")
-		}
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(status)
-		_ = json.NewEncoder(w).Encode(body) // the client has gone
-	})
+// Options configure the server.
+type Options struct {
+	Broker *broker.Broker
+	Logger *slog.Logger
+	// Node is the node's name, and the cluster's until that is given another.
+	Node string
+	// Listeners are the addresses on which the node accepts connections.
+	Listeners []Listener
+	// Console, if not nil, serves every path outside /api that has no route. It
+	// needs no login.
+	Console http.Handler
+	// Metrics, if not nil, serves /metrics to users who may monitor.
+	Metrics http.Handler
+}
+
+// Listener is an address on which the node accepts connections.
+type Listener struct {
+	// Protocol is amqp, amqp/ssl, http, https or http/prometheus.
+	Protocol string
+	// Address is HOST:PORT.
+	Address string
+}
+
+// server is what all requests share.
+type server struct {
+	Options
+	router  *router
+	origins *http.CrossOriginProtection
+	logins  logins
+	started time.Time
+}
+
+// NewServer returns the HTTP server of a broker. It may serve several listeners.
+func NewServer(o Options) *http.Server {
+	s := &server{Options: o, router: newRouter(routes()), origins: http.NewCrossOriginProtection(), started: time.Now()}
 	return &http.Server{
-		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(o.Logger.Handler(), slog.LevelWarn),
 	}
+}
+
+func (s *server) ServeHTTP(w http.ResponseWriter, in *http.Request) {
+	path := splitPath(in.URL)
+	methods := s.router.find(path)
+	if methods == nil && s.Console != nil && (len(path) == 0 || path[0] != "api") {
+		s.Console.ServeHTTP(w, in)
+		return
+	}
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	r := &request{Request: in, server: s, broker: s.Broker, w: w, path: path}
+	r.finish(r.serve(methods))
 }

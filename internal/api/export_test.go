@@ -1,0 +1,28 @@
+package api
+
+import "net/http"
+
+// Route is what tests know of a route.
+type Route struct{ Method, Pattern, Who string }
+
+// Routes lists the route table.
+func Routes() (all []Route) {
+	for _, r := range routes() {
+		all = append(all, Route{r.method, r.pattern, string(r.who)})
+	}
+	return all
+}
+
+// PatternOf returns the pattern of the route that serves a request, or "".
+func PatternOf(in *http.Request) string {
+	if r := newRouter(routes()).find(splitPath(in.URL))[in.Method]; r != nil {
+		return r.pattern
+	}
+	return ""
+}
+
+// OpenAPIDocument is what /api/openapi.json serves.
+var OpenAPIDocument = openAPIDocument
+
+// PathOf joins names into a path, escaping each.
+var PathOf = pathOf

@@ -1,0 +1,36 @@
+package api
+
+import (
+	"net/http"
+	"strings"
+)
+
+func healthRoutes() []route {
+	return []route{
+		get("/health", anyone, health),
+		get("/metrics", monitoring, metrics),
+	}
+}
+
+func health(r *request) error {
+	if r.broker.Err() != nil {
+		return r.unhealthy("storage has failed")
+	}
+	body := map[string]string{"status": "ok"}
+	if alarms := r.broker.Alarms(); len(alarms) > 0 {
+		// Consumers are still served, and they are the cure, so this is no failure.
+		body["publishers_blocked"] = strings.Join(alarms, ", ")
+	}
+	return r.reply(body)
+}
+
+func (r *request) unhealthy(reason string) error {
+	return r.replyWith(http.StatusServiceUnavailable, map[string]string{"status": "failed", "reason": reason})
+}
+
+func metrics(r *request) error {
+	if r.server.Metrics == nil {
+		return notFound("this node serves no metrics")
+	}
+	return r.delegate(r.server.Metrics)
+}

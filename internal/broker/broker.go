@@ -73,6 +73,7 @@ type Broker struct {
 	replies             sync.Map     // of direct reply-to: address to *topology.Queue
 	uncommitted         atomic.Int64 // bytes held by open transactions
 	stopping            atomic.Bool
+	traffic             chan struct{}
 
 	failOnce sync.Once
 	failure  error
@@ -86,7 +87,7 @@ func Open(o Options) (*Broker, error) {
 		return nil, err
 	}
 	b := &Broker{fs: o.FS, log: o.Logger, lock: lock, pool: buffer.NewPool(o.MemoryBudget), failed: make(chan struct{})}
-	b.gate.diskFreeLimit = o.DiskFreeLimit
+	b.gate.diskFreeLimit, b.traffic = o.DiskFreeLimit, make(chan struct{}, 1)
 	b.lost.limit, b.verifier = cmp.Or(o.Sizes.Lost, DefaultLostLimit), password.NewVerifier()
 	if err := b.recover(o.Sizes, o.FirstUser); err != nil {
 		return nil, errors.Join(err, b.release())
@@ -160,6 +161,9 @@ func (b *Broker) replay(record []byte, end journal.Position) error {
 
 // Journal is where front ends learn that a position has become durable.
 func (b *Broker) Journal() *journal.Journal { return b.journal }
+
+// FS is the data directory, for files that recovery does not need.
+func (b *Broker) FS() vfs.FS { return b.fs }
 
 // Pool is the node's memory budget, which front ends' buffers count against.
 func (b *Broker) Pool() *buffer.Pool { return b.pool }

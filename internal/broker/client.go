@@ -188,7 +188,14 @@ func (b *Broker) CountTraffic(in, out int) {
 	} else {
 		c.bytesOut.Add(uint64(out))
 	}
+	select {
+	case b.traffic <- struct{}{}:
+	default:
+	}
 }
+
+// Traffic returns a channel that receives when a socket has carried something.
+func (b *Broker) Traffic() <-chan struct{} { return b.traffic }
 
 // Sessions returns the sessions of the open connections, in no order.
 func (b *Broker) Sessions() []*Session {

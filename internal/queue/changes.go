@@ -27,8 +27,8 @@ func (s *Store) noteChange(q *Queue) {
 func (s *Store) Changed() <-chan struct{} { return s.changes.signal }
 
 // Changes calls visit, with no lock held, for each queue that may have changed
-// since the last call. A queue's last appearance has Stats.Deleted set. Someone
-// must keep calling it, or deleted queues are never let go of.
+// since the last call, or is new. A queue's last appearance has Stats.Deleted
+// set. Someone must keep calling it, or deleted queues are never let go of.
 func (s *Store) Changes(visit func(*Queue, Stats)) {
 	c := &s.changes
 	c.mu.Lock()

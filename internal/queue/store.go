@@ -96,6 +96,11 @@ func (s *Store) Create(id ID, owner Owner, durable bool, cfg Config) *Queue {
 	s.queues[id] = q
 	s.mu.Unlock()
 	s.count.Add(1)
+	q.mu.Lock()
+	if !q.changed {
+		s.noteChange(q)
+	}
+	q.mu.Unlock()
 	if cfg.Expires != Forever && s.running() {
 		s.timers.set(q, q.unusedAt())
 	}

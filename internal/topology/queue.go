@@ -36,7 +36,9 @@ type Queue struct {
 	*queue.Queue
 	VHost *VHost
 	// Annex is the zero value for a queue that a client declared.
-	Annex    Annex
+	Annex Annex
+	// Tracking belongs to whoever keeps statistics, and is guarded by their lock.
+	Tracking any
 	owner    *Owner
 	settings atomic.Pointer[Settings]
 	incoming bindingSet // guarded by the topology's lock

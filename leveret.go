@@ -16,6 +16,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/amqp"
 	"github.com/leveret-mq/leveret/internal/api"
 	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/stats"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
 	"github.com/leveret-mq/leveret/internal/version"
 	"github.com/leveret-mq/leveret/internal/wire"
@@ -29,6 +30,7 @@ type Broker struct {
 	config   Config
 	fs       vfs.FS
 	core     *broker.Broker
+	stats    *stats.Tracker
 	amqp     *amqp.Server
 	http     *http.Server
 	amqpAddr string
@@ -77,8 +79,9 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 
 	host, _ := os.Hostname() // it is only a label
 	node := "leveret@" + cmp.Or(host, "localhost")
+	tracker := stats.Start(core, c.Logger)
 	b := &Broker{
-		config: c, fs: fs, core: core, amqpAddr: amqpListener.Addr().String(), httpAddr: httpListener.Addr().String(),
+		config: c, fs: fs, core: core, stats: tracker, amqpAddr: amqpListener.Addr().String(), httpAddr: httpListener.Addr().String(),
 		stop: make(chan struct{}), done: make(chan struct{}),
 		amqp: amqp.NewServer(amqp.Options{
 			Broker: core, Logger: c.Logger, Version: version.Number(), ClusterName: node,
@@ -127,6 +130,7 @@ func (b *Broker) run(httpListener net.Listener) {
 		b.http.Close()
 	}
 	<-served
+	b.stats.Stop()
 	b.err = b.core.Close()
 }
 

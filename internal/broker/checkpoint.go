@@ -50,6 +50,7 @@ type checkpointer struct {
 func (c *checkpointer) start(b *Broker, m manifest.Manifest, interval int64) {
 	c.b, c.interval, c.at = b, interval, time.Now()
 	c.signal, c.quit, c.done = make(chan struct{}, 1), make(chan struct{}), make(chan struct{})
+	c.again = true // what the last run knew of sparse segments went with it
 	c.note(m, 0)
 	go c.run()
 }

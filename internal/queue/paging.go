@@ -3,6 +3,8 @@ package queue
 import (
 	"fmt"
 	"time"
+
+	"github.com/leveret-mq/leveret/internal/store/vfs"
 )
 
 const (
@@ -141,7 +143,11 @@ func (q *Queue) load(w *Work, b *block) error {
 			return err
 		}
 		if u.soundRows < from.rows {
-			if copyName, err = q.store.segments.SetAside(from.Extent, u.data.B[:from.Size]); err != nil {
+			copyName, err = q.store.segments.SetAside(from.Extent, u.data.B[:from.Size])
+			if vfs.IsNoSpace(err) {
+				// Waiting for room would stop the consumers that make it.
+				copyName = "none: " + err.Error()
+			} else if err != nil {
 				u.release()
 				return fmt.Errorf("setting aside damaged messages of %s from %s: %w", q.owner, from.File.Name(), err)
 			}

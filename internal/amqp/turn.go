@@ -136,6 +136,7 @@ func (c *conn) admit() error {
 		c.paused.Store(true)
 		defer c.paused.Store(false)
 		defer c.blocked.Store(false)
+		defer c.broker.Park(c.in.buf.Size())()
 		told := false
 		admitted := c.broker.AwaitAdmission(c.aborted, func(reason string) {
 			c.blocked.Store(true)

@@ -28,13 +28,24 @@ type gate struct {
 	diskCheckedAt atomic.Int64
 	diskLow       atomic.Bool
 	forced        atomic.Bool
+	parked        atomic.Int64 // bytes of input that waiting publishers hold
 }
 
 // Admits reports whether a publisher may go ahead. Front ends ask once for each
 // batch, and call AwaitAdmission if not.
 func (b *Broker) Admits() bool {
-	return !b.checkpointer.lagging() && !b.diskAlarm() && !b.pool.Spent() && !b.store.Behind() && !b.journal.Congested() && !b.gate.forced.Load()
+	return !b.checkpointer.lagging() && !b.diskAlarm() && !b.memorySpent() && !b.store.Behind() && !b.journal.Congested() && !b.gate.forced.Load()
 }
+
+// Park says that a publisher is about to wait with that many bytes of the pool
+// in unhandled input, and returns what to call when the wait is over. Only
+// letting it go on frees those, so they are no reason to keep anyone waiting.
+func (b *Broker) Park(bytes int) (unpark func()) {
+	b.gate.parked.Add(int64(bytes))
+	return func() { b.gate.parked.Add(-int64(bytes)) }
+}
+
+func (b *Broker) memorySpent() bool { return b.pool.Used()-b.gate.parked.Load() > b.pool.Budget() }
 
 // BlockPublishers raises an alarm that has no cause, or clears it.
 func (b *Broker) BlockPublishers(blocked bool) { b.gate.forced.Store(blocked) }
@@ -52,9 +63,9 @@ func (b *Broker) AwaitAdmission(cancel <-chan struct{}, blocked func(reason stri
 			reason = AlarmForced
 		case b.diskAlarm():
 			reason = AlarmDisk
-		case b.pool.Spent() && time.Since(began) > memoryPatience:
+		case b.memorySpent() && time.Since(began) > memoryPatience:
 			reason = AlarmMemory
-		case b.pool.Spent() || b.store.Behind():
+		case b.memorySpent() || b.store.Behind():
 			progress = b.store.Relieved()
 		case b.journal.Congested():
 			synced := make(signal)
@@ -84,7 +95,7 @@ func (s signal) Synced(bool) { close(s) }
 
 // Alarms returns the reasons for which publishers are blocked.
 func (b *Broker) Alarms() (reasons []string) {
-	if b.pool.Spent() {
+	if b.memorySpent() {
 		reasons = append(reasons, AlarmMemory)
 	}
 	if b.diskAlarm() {

@@ -1,6 +1,13 @@
 package queue
 
-import "github.com/leveret-mq/leveret/internal/message"
+import (
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/message"
+)
+
+// reapPause is how long dead letters that cannot move yet wait to try again.
+const reapPause = time.Millisecond
 
 // Reason is why a message died. The values are stored.
 type Reason uint8
@@ -69,9 +76,11 @@ func (q *Queue) doom(b *block, s Span, reason Reason) {
 func (q *Queue) reap(w *Work) int {
 	w.lock(q)
 	spent := 1
-	if q.reaping == 0 {
+	if q.store.congested() {
+		q.wakeBy(w.now + int64(reapPause))
+	} else if q.reaping == 0 {
 		for _, d := range q.dying {
-			if spent > holdFuel || !q.readable(w, d.Span) {
+			if spent > q.store.reapFuel() || !q.readable(w, d.Span) {
 				break
 			}
 			spent += w.gather(q, d)
@@ -90,6 +99,17 @@ func (q *Queue) reap(w *Work) int {
 	w.letters, w.held = w.letters[:0], w.held[:0]
 	return spent
 }
+
+// congested reports that dead letters must wait, as publishers do, or a backlog
+// that dies at once would come into memory faster than it can leave. On a full
+// disk they go on as far as memory allows, since that may be what frees space.
+func (s *Store) congested() bool {
+	j := s.journal.Load()
+	return s.Behind() && (!s.Stuck() || s.pool.Spent()) || j.Congested() && !j.Starved() && j.Err() == nil
+}
+
+// reapFuel keeps the copies that one reap makes to a small part of the budget.
+func (s *Store) reapFuel() int { return int(min(holdFuel, 1+s.allowance/4>>9)) }
 
 // readable reports whether w can get at the messages of s. If not, it sees to
 // it that the queue is reaped when they can be had.

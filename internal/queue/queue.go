@@ -217,9 +217,16 @@ func (q *Queue) advance(w *Work) {
 	q.trim(w)
 	if q.fuel <= 0 {
 		q.schedule()
-	} else if next = min(next, q.unusedAt(), q.forgetIDs(w.now)); next < q.wakeAt {
-		q.wakeAt = next
-		q.store.timers.set(q, next)
+	} else {
+		q.wakeBy(min(next, q.unusedAt(), q.forgetIDs(w.now)))
+	}
+}
+
+// wakeBy has the timer advance the queue at that time, unless it will sooner.
+func (q *Queue) wakeBy(at int64) {
+	if at < q.wakeAt && !q.deleted {
+		q.wakeAt = at
+		q.store.timers.set(q, at)
 	}
 }
 

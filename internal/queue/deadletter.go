@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"errors"
+	"math"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/message"
@@ -99,6 +101,53 @@ func (q *Queue) reap(w *Work) int {
 	w.letters, w.held = w.letters[:0], w.held[:0]
 	return spent
 }
+
+// FinishDeaths moves on the messages that have died or expired by now, which
+// Delete would drop with the rest. It may wait for the disk, and no lock may be held.
+func (q *Queue) FinishDeaths(w *Work) {
+	s := q.store
+	began, goal := s.Now(), uint64(math.MaxUint64)
+	for {
+		w.lock(q)
+		var needed *block
+		if q.cfg.DeadLetters {
+			q.expire(w, began)
+		}
+		if q.cfg.DeadLetters && len(q.expiring) > 0 && q.expiring[0].bound <= began {
+			needed = q.expiring[0]
+		} else {
+			goal = min(goal, q.reaped+uint64(len(q.dying)))
+		}
+		if len(q.dying) > 0 {
+			for b := range q.split(q.dying[0].Span) {
+				if !b.resident() {
+					needed = b
+				}
+			}
+		}
+		done, wait := q.deleted || q.reaped >= goal, q.reaping > 0 || s.congested()
+		w.unlock()
+
+		var err error
+		switch {
+		case done:
+			return
+		case wait && s.Stuck() && s.pool.Spent():
+			err = errNoRoom // and deleting a queue is a way to make some
+		case wait:
+			time.Sleep(reapPause)
+		case needed != nil:
+			err = q.load(w, needed)
+		}
+		if err != nil {
+			s.log.Error("dead letters are being deleted with their queue", "queue", q.owner.String(), "error", err)
+			return
+		}
+		w.Flush()
+	}
+}
+
+var errNoRoom = errors.New("neither memory nor the disk has room for them")
 
 // congested reports that dead letters must wait, as publishers do, or a backlog
 // that dies at once would come into memory faster than it can leave. On a full

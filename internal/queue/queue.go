@@ -34,7 +34,8 @@ type Queue struct {
 	resident          int64 // bytes of the buffers that its blocks hold
 	expiring          blockHeap
 	dying             []death
-	reaping           int // how many of dying someone is moving right now
+	reaping           int    // how many of dying someone is moving right now
+	reaped            uint64 // how many have left dying
 	consumers
 
 	// opened is set once a message may have been delivered. The journal says so

@@ -18,6 +18,7 @@ func (q *Queue) judge(w *Work, s settlement) {
 	switch s.verdict {
 	case reaped:
 		q.reaping--
+		q.reaped++
 		q.dying = q.dying[1:]
 		return
 	case moved:

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
+	"maps"
+	"slices"
 	"sync/atomic"
 
 	"github.com/leveret-mq/leveret/internal/queue"
@@ -165,12 +167,9 @@ func (q *Queue) checkEquivalent(spec *QueueSpec) error {
 // DeleteQueue removes a queue and its bindings, and returns how many messages
 // were ready. It is no error if the queue has gone already.
 func (t *Topology) DeleteQueue(w *queue.Work, q *Queue, cond queue.Condition) (int, journal.Position, error) {
+	q.FinishDeaths(w)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.deleteQueue(w, q, cond)
-}
-
-func (t *Topology) deleteQueue(w *queue.Work, q *Queue, cond queue.Condition) (int, journal.Position, error) {
 	if q.VHost.Queue(q.Name) != q {
 		return 0, t.last, nil
 	}
@@ -197,9 +196,10 @@ func (t *Topology) Settled() journal.Position {
 // Disown deletes the exclusive queues of a connection that has ended.
 func (t *Topology) Disown(w *queue.Work, o *Owner) {
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	for q := range o.queues {
-		_, _, _ = t.deleteQueue(w, q, 0) // it fails only on a condition
+	owned := slices.Collect(maps.Keys(o.queues))
+	t.mu.Unlock()
+	for _, q := range owned {
+		_, _, _ = t.DeleteQueue(w, q, 0) // it fails only on a condition
 	}
 }
 

@@ -130,6 +130,12 @@ func (c *checkpointer) checkpointBusy() error {
 // tidy gives back disk space, with a checkpoint if that would free enough.
 func (c *checkpointer) tidy(idle bool) error {
 	b := c.b
+	// A checkpoint needs space before it gives any back, and a full disk has none.
+	if c.failing {
+		if err := b.segments.Abandon(c.syncJournal); err != nil {
+			return err
+		}
+	}
 	usage, err := b.segments.Collect()
 	if err != nil {
 		return err
@@ -148,6 +154,13 @@ func (c *checkpointer) tidy(idle bool) error {
 		return c.checkpoint(b.journal.End(), false)
 	}
 	return nil
+}
+
+// syncJournal makes every change so far durable.
+func (c *checkpointer) syncJournal() error {
+	c.b.store.AwaitRecords()
+	c.b.topology.Settled() // it waits for a queue that is being deleted
+	return c.b.journal.Wait(c.b.journal.End())
 }
 
 func (c *checkpointer) checkpoint(from journal.Position, final bool) error {

@@ -102,7 +102,7 @@ func (q *Queue) save(b *block, move bool) error {
 		return nil
 	}
 	q.thin(b, b.live)
-	b.saved.Release()
+	b.saved.Supersede()
 	b.saved, b.saved.Extent = im.saved, extent
 	return nil
 }

@@ -155,6 +155,14 @@ func (s *Store) journalEnd() journal.Position {
 	return 0
 }
 
+// AwaitRecords returns once the journal has been given every change that was
+// under way when it was called.
+func (s *Store) AwaitRecords() {
+	for _, q := range s.all() {
+		q.Stats() // a change is recorded before its queue's lock is released
+	}
+}
+
 // Behind reports that messages come in faster than they can be moved to disk.
 func (s *Store) Behind() bool { return s.pager.behind() }
 

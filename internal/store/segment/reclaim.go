@@ -67,6 +67,33 @@ func (v *Survey) Commit() (again bool) {
 	return again
 }
 
+// Abandon lets Collect remove the files that the manifest names but whose
+// messages are all gone, for when the manifest cannot be replaced. Recovery never
+// reads such a file if the journal says that they are gone, which settle sees to.
+func (s *Set) Abandon(settle func() error) error {
+	var spent []*File
+	s.mu.Lock()
+	for _, f := range s.files {
+		if f.listed && f.refs.Load() == 0 && !f.superseded.Load() {
+			s.retire(f)
+			spent = append(spent, f)
+		}
+	}
+	s.mu.Unlock()
+	if len(spent) == 0 {
+		return nil
+	}
+	if err := settle(); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range spent {
+		f.listed = false
+	}
+	return nil
+}
+
 // Usage is the disk space of a Set, in bytes.
 type Usage struct {
 	Total int64

@@ -58,11 +58,22 @@ func (e Extent) Release() {
 	}
 }
 
+// Supersede is Release for an extent whose messages live on in another.
+func (e Extent) Supersede() {
+	if e.File != nil {
+		e.File.superseded.Store(true)
+	}
+	e.Release()
+}
+
 // File is one segment.
 type File struct {
 	Number uint64
 	refs   atomic.Int64
 	sparse atomic.Bool
+	// superseded is set once the manifest may need the file for live messages
+	// that no queue looks for in it.
+	superseded atomic.Bool
 
 	// Guarded by Set.mu.
 	size     int64

@@ -1,0 +1,164 @@
+// These tests check the broker's storage through real sockets, on a disk in
+// memory: that it agrees with a model, stays within its bounds, and meets faults
+// as it promises to.
+package broker_test
+
+import (
+	"flag"
+	"log"
+	"log/slog"
+	"math/rand/v2"
+	"path"
+	"strings"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/leveret-mq/leveret/internal/broker"
+	bt "github.com/leveret-mq/leveret/internal/brokertest"
+	"github.com/leveret-mq/leveret/internal/store/vfs"
+)
+
+// TestMain lets more tests run at once than there are cores, since the slow ones
+// only wait for the broker's timers. An explicit -parallel still wins.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
+
+const kib, mib = 1 << 10, 1 << 20
+
+// rig is a node with the smallest budget that users can set, and sizes to match.
+type rig struct {
+	*bt.Node
+	t       *testing.T
+	disk    *vfs.Mem
+	log     bt.Log
+	options broker.Options
+}
+
+func newRig(t *testing.T) *rig {
+	t.Helper()
+	t.Parallel()
+	r := &rig{t: t, disk: vfs.NewMem()}
+	r.options = broker.Options{
+		FS: r.disk, Logger: slog.New(slog.NewTextHandler(&r.log, nil)), MemoryBudget: mib,
+		Sizes: broker.Sizes{JournalFile: 256 * kib, Segment: 512 * kib, Block: 16 * kib, Checkpoint: mib},
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the broker's log:\n%.4000s", r.log.String())
+		}
+	})
+	r.Node = bt.OpenNode(t, r.options)
+	return r
+}
+
+// restart stops the node cleanly, does what is to be done meanwhile, and starts it.
+func (r *rig) restart(meanwhile ...func()) {
+	r.t.Helper()
+	bt.Must(r.t, r.Close())
+	for _, f := range meanwhile {
+		f()
+	}
+	r.Node = bt.OpenNode(r.t, r.options)
+}
+
+// cutPower starts a node on what a power cut would leave of the disk.
+func (r *rig) cutPower() {
+	r.t.Helper()
+	r.disk = r.disk.Crash(rand.New(rand.NewPCG(1, 1)))
+	r.options.FS = r.disk
+	_ = r.Close() // Whatever it does or meets now is on another disk.
+	r.Node = bt.OpenNode(r.t, r.options)
+}
+
+// files returns the paths in a directory of the disk.
+func (r *rig) files(dir string) []string {
+	r.t.Helper()
+	names, err := r.disk.List(dir)
+	bt.Must(r.t, err)
+	for i, name := range names {
+		names[i] = path.Join(dir, name)
+	}
+	return names
+}
+
+func (r *rig) diskUsed() int64 {
+	r.t.Helper()
+	free, total, err := r.disk.Space()
+	bt.Must(r.t, err)
+	return int64(total - free)
+}
+
+func (r *rig) wantLogged(parts ...string) {
+	r.t.Helper()
+	for _, part := range parts {
+		bt.Eventually(r.t, "the log mentioning "+part, func() bool { return strings.Contains(r.log.String(), part) }, true)
+	}
+}
+
+// wantAtMost waits for a quantity to come down to limit.
+func wantAtMost(t *testing.T, what string, got func() int64, limit int64) {
+	t.Helper()
+	bt.Eventually(t, what, func() int64 { return max(got(), limit) }, limit)
+}
+
+// numbered returns the persistent message with that number and size.
+func numbered(number, size int) amqp.Publishing {
+	return amqp.Publishing{DeliveryMode: amqp.Persistent, Body: bt.Body(number, size)}
+}
+
+// stream publishes the messages 0 up to count without waiting, and returns their confirms.
+func stream(ch *bt.Channel, queue string, count, size int) ([]*amqp.DeferredConfirmation, error) {
+	confirms := make([]*amqp.DeferredConfirmation, count)
+	for i := range confirms {
+		var err error
+		if confirms[i], err = ch.PublishWithDeferredConfirm("", queue, false, false, numbered(i, size)); err != nil {
+			return nil, err
+		}
+	}
+	return confirms, nil
+}
+
+// fill publishes the messages 0 up to count, which must all be confirmed.
+func fill(t *testing.T, ch *bt.Channel, queue string, count, size int) {
+	t.Helper()
+	bt.Must(t, bt.Receive(t, "the confirms", fillAside(ch, queue, count, size)))
+}
+
+// fillAside is fill on a goroutine of its own.
+func fillAside(ch *bt.Channel, queue string, count, size int) <-chan error {
+	done := make(chan error, 1)
+	go func() {
+		confirms, err := stream(ch, queue, count, size)
+		for _, confirm := range confirms {
+			if !confirm.Wait() {
+				err = amqp.ErrClosed
+			}
+		}
+		done <- err
+	}()
+	return done
+}
+
+// next returns the consumer's next delivery, which must be that message, whole.
+func next(t *testing.T, c *bt.Consumer, number int) amqp.Delivery {
+	t.Helper()
+	d := bt.Receive(t, "a delivery", c.Deliveries)
+	bt.Equal(t, "the number of the next message", bt.NumberOf(string(d.Body)), number)
+	return d
+}
+
+// drain consumes the messages from up to end, which must be all that the queue holds.
+func drain(t *testing.T, ch *bt.Channel, queue string, from, end int) {
+	t.Helper()
+	c := ch.SubscribeNoAck(queue)
+	for i := from; i < end; i++ {
+		next(t, c, i)
+	}
+	c.Cancel()
+	ch.WantReady(queue, 0)
+}

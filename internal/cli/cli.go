@@ -17,9 +17,27 @@ const (
 
 // commands is the whole grammar.
 type commands struct {
-	Serve  serveCmd  `cmd:"" help:"Run the broker."`
-	Status statusCmd `cmd:"" help:"Show what a broker is doing."`
-	Perf   perfCmd   `cmd:"" help:"Measure a broker under load."`
+	Serve  serveCmd  `cmd:"" group:"Run" help:"Run the broker."`
+	Status statusCmd `cmd:"" group:"Run" help:"Show what a broker is doing."`
+	Health healthCmd `cmd:"" group:"Run" help:"Check that a broker is well."`
+
+	Queues    queuesCmd    `cmd:"" group:"Topology" help:"List, declare, purge and delete queues."`
+	Exchanges exchangesCmd `cmd:"" group:"Topology" help:"List, declare and delete exchanges."`
+	Bindings  bindingsCmd  `cmd:"" group:"Topology" help:"List, declare and delete bindings."`
+	Policies  policiesCmd  `cmd:"" group:"Topology" help:"Give settings to queues and exchanges by name."`
+
+	Connections connectionsCmd `cmd:"" group:"Clients" help:"List and close connections."`
+	Channels    channelsCmd    `cmd:"" group:"Clients" help:"List channels."`
+	Consumers   consumersCmd   `cmd:"" group:"Clients" help:"List consumers."`
+
+	VHosts           vhostsCmd           `cmd:"" group:"Administration" name:"vhosts" help:"List, create and delete vhosts."`
+	Users            usersCmd            `cmd:"" group:"Administration" help:"List, create, change and delete users."`
+	Permissions      permissionsCmd      `cmd:"" group:"Administration" help:"Say what a user may do in a vhost."`
+	TopicPermissions topicPermissionsCmd `cmd:"" group:"Administration" help:"Say which keys a user may use on a topic exchange."`
+	Limits           limitsCmd           `cmd:"" group:"Administration" help:"Bound a vhost's or a user's connections, channels and queues."`
+	Parameters       parametersCmd       `cmd:"" group:"Administration" help:"List, set and delete global parameters."`
+
+	Perf perfCmd `cmd:"" group:"Tools" help:"Measure a broker under load."`
 }
 
 // streams are a command's standard input, output and error.

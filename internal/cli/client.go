@@ -73,6 +73,15 @@ func (c *client) call(ctx context.Context, method, path string, body, answer any
 	return c.unreadable(json.NewDecoder(response.Body).Decode(answer))
 }
 
+// put creates or replaces what is at path, and reports whether it is new.
+func (c *client) put(ctx context.Context, path string, body any) (created bool, err error) {
+	response, err := c.send(ctx, http.MethodPut, path, body)
+	if err != nil {
+		return false, err
+	}
+	return response.StatusCode == http.StatusCreated, response.Body.Close()
+}
+
 // send is open with a body, if it is not nil, of JSON.
 func (c *client) send(ctx context.Context, method, path string, body any) (*http.Response, error) {
 	if body == nil {
@@ -92,13 +101,21 @@ func (c *client) open(ctx context.Context, method, path, contentType string, bod
 	if err != nil {
 		return nil, err
 	}
-	request.SetBasicAuth(c.user, c.password)
 	request.Header.Set("Content-Type", contentType)
+	return c.do(request)
+}
+
+func (c *client) do(request *http.Request) (*http.Response, error) {
+	// The API has no use for an empty segment, and would take "queues/V/" for a listing.
+	if path := request.URL.EscapedPath(); strings.HasSuffix(path, "/") || strings.Contains(path, "//") {
+		return nil, errors.New("a name must not be empty")
+	}
+	request.SetBasicAuth(c.user, c.password)
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, c.unreachable(err)
 	}
-	if response.StatusCode/100 == 2 {
+	if response.StatusCode < http.StatusMultipleChoices {
 		return response, nil
 	}
 	defer response.Body.Close()

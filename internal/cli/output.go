@@ -1,10 +1,10 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -68,38 +68,6 @@ func show[T any](ctx context.Context, api *client, out *output, path string, des
 		return api.unreadable(err)
 	}
 	return describe(object)
-}
-
-// list prints the array at path, in bounded memory: under --json as it came,
-// with an element on each line, and otherwise as a table.
-func list[T any](ctx context.Context, api *client, out *output, path string, headings []string, row func(T) []string) error {
-	if out.json {
-		return listJSON(ctx, api, out, path)
-	}
-	t := out.table(headings...)
-	err := each(ctx, api, path, func(element T) error {
-		t.row(row(element)...)
-		return t.err
-	})
-	if err != nil {
-		return err
-	}
-	return t.flush()
-}
-
-func listJSON(ctx context.Context, api *client, out *output, path string) error {
-	w := bufio.NewWriter(out.Out)
-	before, end := "[\n", "[]\n"
-	err := each(ctx, api, path, func(element json.RawMessage) error {
-		_, err := fmt.Fprintf(w, "%s%s", before, element)
-		before, end = ",\n", "\n]\n"
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	fmt.Fprint(w, end)
-	return w.Flush()
 }
 
 // printable escapes, as Go would, whatever a terminal would act on rather than
@@ -178,4 +146,17 @@ func span(d time.Duration) string {
 		return d.Truncate(time.Second).String()
 	}
 	return d.Truncate(time.Millisecond).String()
+}
+
+// when returns text if it applies, and otherwise nothing.
+func when(applies bool, text string) string {
+	if applies {
+		return text
+	}
+	return ""
+}
+
+// joined puts a separator between the parts that are not empty.
+func joined(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), separator)
 }

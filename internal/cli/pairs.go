@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,15 +31,30 @@ func (p *pairs) add(pair string) error {
 	if !ok || key == "" {
 		return fmt.Errorf("%q is not KEY=VALUE", pair)
 	}
+	p.set(key, typedValue(text))
+	return nil
+}
+
+func (p *pairs) addJSON(object string) error {
+	if decodeExact([]byte(object), (*map[string]any)(p)) != nil {
+		return fmt.Errorf("%q is not a JSON object", object)
+	}
+	return nil
+}
+
+func (p *pairs) set(key string, value any) {
 	if *p == nil {
 		*p = pairs{}
 	}
-	var value any
-	if decodeExact([]byte(text), &value) != nil {
-		value = text
-	}
 	(*p)[key] = value
-	return nil
+}
+
+// typedValue reads text as JSON if it is that, and otherwise as a string.
+func typedValue(text string) (value any) {
+	if decodeExact([]byte(text), &value) != nil {
+		return text
+	}
+	return value
 }
 
 // MarshalJSON writes no pairs as {}, where the API would refuse null.
@@ -81,7 +97,7 @@ func decodeExact(data []byte, into any) error {
 	if !json.Valid(data) {
 		return errors.New("not JSON")
 	}
-	decoder := json.NewDecoder(strings.NewReader(string(data)))
+	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	return decoder.Decode(into)
 }

@@ -1,0 +1,241 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+type connectionsCmd struct {
+	remote
+
+	List  connectionsListCmd  `cmd:"" default:"withargs" help:"List connections."`
+	Show  connectionsShowCmd  `cmd:"" help:"Show a connection."`
+	Close connectionsCloseCmd `cmd:"" aliases:"delete" help:"Close a connection, or all of a user's. Unacked messages are requeued."`
+}
+
+// Help gives examples.
+func (*connectionsCmd) Help() string {
+	return `Examples:
+
+  leveret connections --all-vhosts
+  leveret connections show '10.0.0.7:41234 -> 10.0.0.2:5672'
+  leveret connections close '10.0.0.7:41234 -> 10.0.0.2:5672' --reason deploy
+  leveret connections close --user billing`
+}
+
+type connectionInfo struct {
+	resident
+
+	Name, User, State, Node string
+	Channels                int64
+	Mechanism               string `json:"auth_mechanism"`
+	TLS                     string `json:"ssl_protocol"`
+	HeartbeatSeconds        int64  `json:"timeout"`
+	ConnectedAtMs           int64  `json:"connected_at"`
+	Received                int64  `json:"recv_oct"`
+	Sent                    int64  `json:"send_oct"`
+	Properties              pairs  `json:"client_properties"`
+}
+
+func (c connectionInfo) age() string {
+	return span(max(time.Since(time.UnixMilli(c.ConnectedAtMs)), 0))
+}
+
+// program is the name that the client gave its connection, or else its library.
+func (c connectionInfo) program() string {
+	name, _ := c.Properties["connection_name"].(string)
+	product, _ := c.Properties["product"].(string)
+	return cmp.Or(name, product)
+}
+
+type connectionsListCmd struct {
+	scope
+	nameFilter
+}
+
+// Run lists.
+func (c *connectionsListCmd) Run(ctx context.Context, api *client, out *output) error {
+	return listIn(ctx, api, out, c.scope, route("connections"), listing[connectionInfo]{
+		path:     route("vhosts", api.vhost, "connections"),
+		keep:     matching(c.nameFilter, func(c connectionInfo) string { return c.Name }),
+		headings: []string{"NAME", "USER", "STATE", ">CHANNELS", ">IN", ">OUT", ">AGE", "CLIENT"},
+		row: func(c connectionInfo) []string {
+			return []string{c.Name, c.User, c.State, count(c.Channels), size(c.Received), size(c.Sent), c.age(), c.program()}
+		},
+	})
+}
+
+type connectionsShowCmd struct {
+	Name string `arg:"" predictor:"connection" help:"The connection."`
+}
+
+// Run shows.
+func (c *connectionsShowCmd) Run(ctx context.Context, api *client, out *output) error {
+	return show(ctx, api, out, route("connections", c.Name), func(c connectionInfo) error {
+		program := c.program()
+		delete(c.Properties, "capabilities")
+		return out.fields("Name", c.Name, "Client", program, "Vhost", c.VHost, "Node", c.Node, "User", c.User, "Login", c.Mechanism,
+			"TLS", c.TLS, "State", c.State, "Age", c.age(), "Channels", count(c.Channels),
+			"Heartbeat", cmp.Or(when(c.HeartbeatSeconds == 0, "off"), fmt.Sprintf("%ds", c.HeartbeatSeconds)),
+			"Traffic", size(c.Received)+" in, "+size(c.Sent)+" out", "Properties", c.Properties.String())
+	})
+}
+
+type connectionsCloseCmd struct {
+	Name   string `arg:"" optional:"" predictor:"connection" help:"The connection."`
+	User   string `placeholder:"NAME" predictor:"user" help:"Close this user's connections instead, in every vhost."`
+	Reason string `default:"Closed from the command line" placeholder:"TEXT" help:"What to tell the client."`
+}
+
+// Validate wants one thing to close.
+func (c *connectionsCloseCmd) Validate() error {
+	if (c.Name == "") == (c.User == "") {
+		return errors.New("name either a connection or a --user")
+	}
+	return nil
+}
+
+// Run closes.
+func (c *connectionsCloseCmd) Run(ctx context.Context, api *client, out *output) error {
+	path, what := route("connections", c.Name), "connection "+strconv.Quote(c.Name)
+	if c.User != "" {
+		path, what = route("connections", "username", c.User), "the connections of user "+strconv.Quote(c.User)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodDelete, api.base+path, nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("X-Reason", printable(c.Reason))
+	response, err := api.do(request)
+	if err != nil {
+		return err
+	}
+	out.say("Closed %s.", what)
+	return response.Body.Close()
+}
+
+type channelsCmd struct {
+	remote
+
+	List channelsListCmd `cmd:"" default:"withargs" help:"List channels."`
+	Show channelsShowCmd `cmd:"" help:"Show a channel, with its consumers."`
+}
+
+// Help gives examples.
+func (*channelsCmd) Help() string {
+	return `Examples:
+
+  leveret channels
+  leveret channels --match '^10.0.0.7:'
+  leveret channels show '10.0.0.7:41234 -> 10.0.0.2:5672 (1)'`
+}
+
+type channelInfo struct {
+	resident
+
+	Name, User, State      string
+	Confirm, Transactional bool
+	Prefetch               int64          `json:"prefetch_count"`
+	GlobalPrefetch         int64          `json:"global_prefetch_count"`
+	Unacked                int64          `json:"messages_unacknowledged"`
+	Unconfirmed            int64          `json:"messages_unconfirmed"`
+	Uncommitted            int64          `json:"messages_uncommitted"`
+	Consumers              int64          `json:"consumer_count"`
+	Traffic                traffic        `json:"message_stats"`
+	ConsumerList           []consumerInfo `json:"consumer_details"`
+}
+
+func (c channelInfo) mode() string { return when(c.Confirm, "confirm") + when(c.Transactional, "tx") }
+
+func (c channelInfo) prefetch() string {
+	return joined(", ", when(c.Prefetch > 0, count(c.Prefetch)), when(c.GlobalPrefetch > 0, count(c.GlobalPrefetch)+" in all"))
+}
+
+type channelsListCmd struct {
+	scope
+	nameFilter
+}
+
+// Run lists.
+func (c *channelsListCmd) Run(ctx context.Context, api *client, out *output) error {
+	return listIn(ctx, api, out, c.scope, route("channels"), listing[channelInfo]{
+		path:     route("vhosts", api.vhost, "channels"),
+		keep:     matching(c.nameFilter, func(c channelInfo) string { return c.Name }),
+		headings: []string{"NAME", "USER", "MODE", ">CONSUMERS", ">PREFETCH", ">UNACKED", ">UNCONFIRMED", ">IN/S", ">OUT/S"},
+		row: func(c channelInfo) []string {
+			return []string{
+				c.Name, c.User, c.mode(), count(c.Consumers), c.prefetch(), count(c.Unacked), count(c.Unconfirmed),
+				rate(c.Traffic.Publish.Rate), rate(c.Traffic.Deliver.Rate),
+			}
+		},
+	})
+}
+
+type channelsShowCmd struct {
+	Name string `arg:"" predictor:"channel" help:"The channel."`
+}
+
+// Run shows.
+func (c *channelsShowCmd) Run(ctx context.Context, api *client, out *output) error {
+	return show(ctx, api, out, route("channels", c.Name), func(c channelInfo) error {
+		fields := []string{
+			"Name", c.Name, "Vhost", c.VHost, "User", c.User, "State", c.State, "Mode", c.mode(), "Prefetch", c.prefetch(),
+			"Messages", fmt.Sprintf("%s unacked, %s unconfirmed, %s uncommitted", count(c.Unacked), count(c.Unconfirmed), count(c.Uncommitted)),
+			"Each second", c.Traffic.String(),
+		}
+		for _, consumer := range c.ConsumerList {
+			fields = append(fields, "Consumer", fmt.Sprintf("%s of queue %q", consumer.Tag, consumer.Queue.Name))
+		}
+		return out.fields(fields...)
+	})
+}
+
+type consumersCmd struct {
+	remote
+
+	List consumersListCmd `cmd:"" default:"withargs" help:"List consumers."`
+}
+
+// Help gives examples.
+func (*consumersCmd) Help() string {
+	return `Examples:
+
+  leveret consumers
+  leveret consumers --queue orders`
+}
+
+type consumerInfo struct {
+	Tag               string `json:"consumer_tag"`
+	Acks              bool   `json:"ack_required"`
+	Prefetch          int64  `json:"prefetch_count"`
+	Active, Exclusive bool
+	Arguments         pairs
+	Queue             struct{ Name, VHost string }
+	Channel           struct{ Name, User string } `json:"channel_details"`
+}
+
+func (c consumerInfo) home() string { return c.Queue.VHost }
+
+type consumersListCmd struct {
+	scope
+
+	Queue string `placeholder:"NAME" predictor:"queue" help:"List only those of this queue."`
+}
+
+// Run lists.
+func (c *consumersListCmd) Run(ctx context.Context, api *client, out *output) error {
+	return listIn(ctx, api, out, c.scope, route("consumers"), listing[consumerInfo]{
+		path:     route("consumers", api.vhost),
+		keep:     func(consumer consumerInfo) bool { return c.Queue == "" || c.Queue == consumer.Queue.Name },
+		headings: []string{"QUEUE", "TAG", "CHANNEL", ">PREFETCH", "FEATURES", "ARGUMENTS"},
+		row: func(c consumerInfo) []string {
+			features := joined(",", when(!c.Acks, "auto-ack"), when(c.Exclusive, "exclusive"), when(!c.Active, "standing-by"))
+			return []string{c.Queue.Name, c.Tag, c.Channel.Name, when(c.Prefetch > 0, count(c.Prefetch)), features, c.Arguments.String()}
+		},
+	})
+}

@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/leveret-mq/leveret/internal/message"
@@ -10,10 +8,8 @@ import (
 	"github.com/leveret-mq/leveret/internal/wire"
 )
 
-var errNoOrigin = errors.New("it is neither a dead letter nor a stray, so it needs a destination")
-
 // aim works out where a replayed message goes. It leaves that in the router, and
-// makes m what it is to be when it gets there. An error is why it must stay.
+// makes m what it is to be when it gets there. An error is the Obstacle that keeps it.
 func (r *replay) aim(m *message.Message) (placing, error) {
 	c := &r.publisher.courier
 	lost := r.source.Annex.Role == topology.Lost
@@ -35,7 +31,7 @@ func (r *replay) aim(m *message.Message) (placing, error) {
 		return r.aimAtExchange(m)
 	case refused && cause != AlternateFull:
 		// Its other queues have had their copies.
-		return r.aimAt(m, r.session.vhost.Queue(meantFor), meantFor)
+		return r.aimAt(m, meantFor)
 	case cause == DelayedUnroutable:
 		return r.routeAgain(m, r.source.Annex.Source)
 	case lost && !r.source.Annex.OfExchange && cause != DeliveryLimit:
@@ -51,7 +47,7 @@ func (r *replay) aim(m *message.Message) (placing, error) {
 		r.revive(m, diedIn)
 		return r.aimAtQueue(m, diedIn)
 	}
-	return placing{}, errNoOrigin
+	return placing{}, Obstacle{Kind: NoOrigin}
 }
 
 // revive gives a dead letter back the address and the notes that it died with.
@@ -66,28 +62,17 @@ func (r *replay) revive(m *message.Message, diedIn string) {
 	m.Notes = c.hold(0, without(c.scratch[0][:0], before, message.NoteReplayed).AppendBool(message.NoteReplayed, true))
 }
 
-func (r *replay) writableQueue(name string) (*topology.Queue, error) {
-	if err := r.session.Permit(topology.Write, "queue", name); err != nil {
-		return nil, err
+func (r *replay) aimAtQueue(m *message.Message, name string) (placing, error) {
+	if !r.session.grant().Allows(topology.Write, name) {
+		return placing{}, Obstacle{Kind: QueueRefused, Name: name}
 	}
+	return r.aimAt(m, name)
+}
+
+func (r *replay) aimAt(m *message.Message, name string) (placing, error) {
 	q := r.session.vhost.Queue(name)
 	if q == nil {
-		return nil, r.session.vhost.NotFound("queue", name)
-	}
-	return q, nil
-}
-
-func (r *replay) aimAtQueue(m *message.Message, name string) (placing, error) {
-	q, err := r.writableQueue(name)
-	if err != nil {
-		return placing{}, err
-	}
-	return r.aimAt(m, q, name)
-}
-
-func (r *replay) aimAt(m *message.Message, q *topology.Queue, name string) (placing, error) {
-	if q == nil {
-		return placing{}, r.session.vhost.NotFound("queue", name)
+		return placing{}, Obstacle{Kind: QueueMissing, Name: name}
 	}
 	c := &r.publisher.courier
 	c.load(m)
@@ -115,27 +100,24 @@ func (r *replay) aimAtExchange(m *message.Message) (placing, error) {
 // routeAgain routes a message from the named exchange, as the user could publish it.
 func (r *replay) routeAgain(m *message.Message, exchange string) (placing, error) {
 	s, c := r.session, &r.publisher.courier
-	if err := s.Permit(topology.Write, "exchange", exchange); err != nil {
-		return placing{}, err
+	if !s.grant().Allows(topology.Write, exchange) {
+		return placing{}, Obstacle{Kind: ExchangeRefused, Name: exchange}
 	}
 	x := s.vhost.Exchange(exchange)
 	if x == nil {
-		return placing{}, s.vhost.NotFound("exchange", exchange)
+		return placing{}, Obstacle{Kind: ExchangeMissing, Name: exchange}
 	}
 	how := c.reroute(x, m)
 	if pattern := s.grant().KeyPattern(topology.Write, x); pattern != nil {
 		for _, key := range c.router.keys {
 			if !pattern.Matches(string(key)) {
 				// It does not say which: that may be a BCC key.
-				return how, fmt.Errorf("a topic permission of %s refuses one of its keys", x)
+				return how, Obstacle{Kind: KeyRefused, Name: exchange}
 			}
 		}
 	}
 	return how, r.keepRoutes(exchange, m, func(destination) bool { return true })
 }
-
-// mostReasons bounds a report: past it, reasons no longer name keys.
-const mostReasons = 20
 
 // keepRoutes drops the destinations that are not wanted, and fails if that leaves none.
 func (r *replay) keepRoutes(exchange string, m *message.Message, wanted func(destination) bool) error {
@@ -144,11 +126,7 @@ func (r *replay) keepRoutes(exchange string, m *message.Message, wanted func(des
 	if len(router.destinations) > 0 {
 		return nil
 	}
-	why := fmt.Sprintf("exchange '%s' has no route for key '%s'", exchange, m.Address.Key())
-	if _, known := r.report.Stayed[why]; !known && len(r.report.Stayed) >= mostReasons {
-		why = fmt.Sprintf("exchange '%s' has no route for other keys", exchange)
-	}
-	return errors.New(why)
+	return Obstacle{Kind: NoRoute, Name: exchange, Key: string(m.Address.Key())}
 }
 
 // deadLetterAgain tries a dead-letter route once more: the one that its queue has
@@ -161,7 +139,7 @@ func (r *replay) deadLetterAgain(m *message.Message, diedIn string) (placing, er
 		settings = q.Settings()
 	}
 	if cause := c.routeDead(v, m, settings); cause != "" {
-		return placing{}, errors.New(Causes[cause])
+		return placing{}, Obstacle{Kind: ObstacleKind(cause), Name: diedIn}
 	}
 	return c.afresh(m), nil
 }

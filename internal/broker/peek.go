@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -20,6 +21,56 @@ import (
 type Pile struct {
 	session *Session
 	queues  []*topology.Queue
+	unacked bool
+	only    *MessageID
+}
+
+// MessageID names a message for as long as it stays where it is.
+type MessageID struct {
+	queue queue.ID
+	ref   queue.Ref
+	time  int64 // a queue that a restart finds empty uses its refs again
+}
+
+const messageIDFormat = "%x-%x-%x"
+
+func (id MessageID) String() string {
+	return fmt.Sprintf(messageIDFormat, uint64(id.queue), uint64(id.ref), id.time)
+}
+
+// Only returns the one message of the pile that has the id, or nothing if none has.
+func (p Pile) Only(text string) (Pile, error) {
+	var id MessageID
+	if _, err := fmt.Sscanf(text, messageIDFormat, &id.queue, &id.ref, &id.time); err != nil || id.String() != text {
+		return Pile{}, wire.Errorf(wire.PreconditionFailed, "'%.80s' is not an id that peek has given", text)
+	}
+	p.only = &id
+	p.queues = slices.DeleteFunc(slices.Clone(p.queues), func(q *topology.Queue) bool { return q.ID() != id.queue })
+	return p, nil
+}
+
+// Unacked returns the pile's unacked messages in place of its ready ones, to peek at.
+func (p Pile) Unacked() Pile {
+	p.unacked = true
+	return p
+}
+
+// scan begins a scan of one of the pile's queues.
+func (p Pile) scan(q *topology.Queue, skip int) *queue.Scan {
+	o := queue.ScanOptions{Skip: skip, Unacked: p.unacked}
+	if p.only != nil {
+		o.Only = &p.only.ref
+	}
+	return q.Scan(o)
+}
+
+// sieve returns the filter as a function for one goroutine, for what scan finds.
+func (p Pile) sieve(f Filter, now int64) func(*message.Message) bool {
+	passes := f.compile(now)
+	if p.only == nil {
+		return passes
+	}
+	return func(m *message.Message) bool { return m.Time == p.only.time && passes(m) }
 }
 
 // QueuePile returns the messages of a queue: those in it, or if waiting is set
@@ -57,7 +108,7 @@ func (s *Session) pileOf(q *topology.Queue) Pile {
 	if q == nil {
 		return Pile{session: s}
 	}
-	return Pile{s, []*topology.Queue{q}}
+	return Pile{session: s, queues: []*topology.Queue{q}}
 }
 
 // Lost returns the shelves of the lost-and-found whose source the user may read.
@@ -82,15 +133,22 @@ func (s *Session) LostPile(chosen func(topology.Annex) bool) Pile {
 	return p
 }
 
-// Len is how many messages are ready in the pile.
+// Len is how many messages are in the pile.
 func (p Pile) Len() (n int) {
+	if p.only != nil {
+		return len(p.queues)
+	}
 	for _, q := range p.queues {
-		n += q.Stats().Ready
+		if stats := q.Stats(); p.unacked {
+			n += stats.Unacked
+		} else {
+			n += stats.Ready
+		}
 	}
 	return n
 }
 
-// Purge removes the pile's ready messages, and returns how many.
+// Purge removes the ready messages of a whole pile, and returns how many.
 func (p Pile) Purge(w *queue.Work) (n int, at journal.Position) {
 	for _, q := range p.queues {
 		purged, end := q.Purge(w)
@@ -148,6 +206,17 @@ type Peeked struct {
 	In *topology.Queue
 }
 
+// ID names the message, for Pile.Only.
+func (p Peeked) ID() MessageID { return MessageID{p.In.ID(), p.Ref, p.Time} }
+
+// Deaths returns the entries of x-death, if it is the broker that wrote them.
+func (p Peeked) Deaths() wire.Array {
+	if !vouched(p.Notes) {
+		return nil
+	}
+	return deathsIn(p.Properties.Headers())
+}
+
 // DiedIn returns the queue that dead-lettered the message, if one did.
 func (p Peeked) DiedIn() (string, bool) { return note(&p.Message, message.NoteDiedIn) }
 
@@ -163,12 +232,12 @@ func note(m *message.Message, name string) (string, bool) {
 }
 
 // Peek shows visit the messages that pass the filter, in the order of delivery,
-// until it returns false. Each is valid during the call. Skip and Position count
-// all of the pile's messages, whatever the filter. Nothing is changed.
-func (p Pile) Peek(ctx context.Context, o queue.ScanOptions, f Filter, visit func(Peeked) bool) error {
-	passes, more, before := f.compile(p.session.broker.Now()), true, 0
+// until it returns false. Each is valid during the call. Both skip and Position
+// count all of the pile's messages, whatever the filter. Nothing is changed.
+func (p Pile) Peek(ctx context.Context, skip int, f Filter, visit func(Peeked) bool) error {
+	passes, more, before := p.sieve(f, p.session.broker.Now()), true, 0
 	for _, q := range p.queues {
-		scan := q.Scan(queue.ScanOptions{Skip: o.Skip - before, Unacked: o.Unacked})
+		scan := p.scan(q, skip-before)
 		err := scan.Run(ctx, func(found []queue.Sighting) bool {
 			for i := 0; more && i < len(found); i++ {
 				if found[i].Position += before; passes(&found[i].Message) {

@@ -2,8 +2,6 @@ package broker
 
 import (
 	"context"
-	"errors"
-	"maps"
 	"math"
 	"time"
 
@@ -31,7 +29,8 @@ type ReplayOptions struct {
 	// ToQueue or ToExchange, if not nil, takes the place of where messages were
 	// meant to go. ToKey, with ToExchange, takes the place of their keys.
 	ToQueue, ToExchange, ToKey *string
-	// Progress, if not nil, is called a few times a second.
+	// Progress, if not nil, is called once the replay has been allowed, and then a
+	// few times a second. The report is valid during the call.
 	Progress func(ReplayReport)
 }
 
@@ -42,9 +41,11 @@ type ReplayReport struct {
 	Total, Scanned, Matched int
 	Moved                   int
 	// Destinations counts the moved messages by queue. One may have gone to several.
-	Destinations map[string]int
+	Destinations map[*topology.Queue]int
 	// Stayed counts the matched messages that are still in place, by why.
-	Stayed map[string]int
+	Stayed map[Obstacle]int
+	// Blocked is the alarm that the replay is waiting on, if it is.
+	Blocked string
 }
 
 // Replay returns the pile's messages to where they were meant to go. Each move is
@@ -54,7 +55,7 @@ func (p Pile) Replay(ctx context.Context, o ReplayOptions) (ReplayReport, error)
 	s := p.session
 	r := &replay{
 		ReplayOptions: o, session: s, publisher: s.Publisher(), work: s.broker.Work(), began: time.Now(),
-		report: ReplayReport{Destinations: map[string]int{}, Stayed: map[string]int{}},
+		report: ReplayReport{Destinations: map[*topology.Queue]int{}, Stayed: map[Obstacle]int{}},
 		full:   map[*queue.Queue]bool{}, room: map[*queue.Queue]*room{},
 	}
 	defer r.publisher.Release()
@@ -65,13 +66,14 @@ func (p Pile) Replay(ctx context.Context, o ReplayOptions) (ReplayReport, error)
 	if r.Limit == 0 {
 		r.Limit = math.MaxInt
 	}
-	r.passes, r.reported = o.Filter.compile(s.broker.Now()), r.began
+	r.passes = p.sieve(o.Filter, s.broker.Now())
 
 	scans := make([]*queue.Scan, len(p.queues))
 	for i, q := range p.queues {
-		scans[i] = q.Scan(queue.ScanOptions{})
+		scans[i] = p.scan(q, 0)
 	}
 	r.report.Total = p.Len()
+	r.tell()
 	var err error
 	for i := 0; err == nil && i < len(scans) && r.report.Moved < r.Limit; i++ {
 		r.source = p.queues[i]
@@ -114,8 +116,8 @@ func (r *replay) check(p Pile) error {
 		if err := q.CheckOwner(s.owner); err != nil {
 			return err
 		}
-		if role := q.Annex.Role; role != topology.Listed && role != topology.Lost {
-			return wire.Errorf(wire.PreconditionFailed, "messages that wait for their time are not replayed")
+		if role := q.Annex.Role; p.unacked || role != topology.Listed && role != topology.Lost {
+			return wire.Errorf(wire.PreconditionFailed, "messages that wait for an ack or for their time are not replayed")
 		}
 	}
 	switch {
@@ -126,7 +128,10 @@ func (r *replay) check(p Pile) error {
 	case r.ToKey != nil && len(*r.ToKey) > wire.MaxShortString:
 		return wire.Errorf(wire.PreconditionFailed, "the key is longer than %d bytes", wire.MaxShortString)
 	case r.ToQueue != nil:
-		_, err := r.writableQueue(*r.ToQueue)
+		err := s.Permit(topology.Write, "queue", *r.ToQueue)
+		if err == nil && s.vhost.Queue(*r.ToQueue) == nil {
+			err = s.vhost.NotFound("queue", *r.ToQueue)
+		}
 		return err
 	case r.ToExchange != nil:
 		return r.publisher.findExchange([]byte(*r.ToExchange))
@@ -151,14 +156,18 @@ func (r *replay) handle(ctx context.Context, found []queue.Sighting) bool {
 			}
 		}
 		r.commit()
-		if r.Progress != nil && time.Since(r.reported) > progressInterval {
-			report := r.report
-			report.Destinations, report.Stayed = maps.Clone(report.Destinations), maps.Clone(report.Stayed)
-			r.Progress(report)
-			r.reported = time.Now()
+		if time.Since(r.reported) > progressInterval {
+			r.tell()
 		}
 	}
 	return r.report.Moved < r.Limit
+}
+
+func (r *replay) tell() {
+	if r.Progress != nil {
+		r.Progress(r.report)
+	}
+	r.reported = time.Now()
 }
 
 // pace waits for the rate, and for whatever would hold a publisher back.
@@ -170,7 +179,11 @@ func (r *replay) pace(ctx context.Context) bool {
 		case <-ctx.Done():
 		}
 	}
-	return ctx.Err() == nil && r.session.broker.AwaitAdmission(ctx.Done(), nil)
+	return ctx.Err() == nil && r.session.broker.AwaitAdmission(ctx.Done(), func(alarm string) {
+		r.report.Blocked = alarm
+		r.tell()
+		r.report.Blocked = ""
+	})
 }
 
 func (r *replay) plan(found *queue.Sighting) {
@@ -178,7 +191,7 @@ func (r *replay) plan(found *queue.Sighting) {
 	how, err := r.aim(&m)
 	for i := 0; err == nil && i < len(p.router.destinations); i++ {
 		if q := p.router.destinations[i].queue; r.full[q.Queue] {
-			err = errFull(q.Queue)
+			err = fullObstacle(q.Queue)
 		}
 	}
 	if err != nil {
@@ -192,19 +205,6 @@ func (r *replay) plan(found *queue.Sighting) {
 	r.moves = append(r.moves, queue.Move{Ref: found.Ref, From: from, To: len(p.Batch.Items), Targets: r.routes[first:]})
 }
 
-func errFull(q *queue.Queue) error {
-	return wire.Errorf(wire.PreconditionFailed, "%s is full", q.Owner())
-}
-
-func (r *replay) stay(why error) {
-	var failure *wire.Error
-	if errors.As(why, &failure) {
-		r.report.Stayed[failure.Detail]++
-	} else {
-		r.report.Stayed[why.Error()]++
-	}
-}
-
 func (r *replay) commit() {
 	p := r.publisher
 	if r.DryRun {
@@ -215,25 +215,18 @@ func (r *replay) commit() {
 	for _, m := range r.moves {
 		if m.Full != nil {
 			r.full[m.Full] = true
-			r.stay(errFull(m.Full))
+			r.stay(fullObstacle(m.Full))
 		}
 		if m.Moved {
 			r.report.Moved++
 			for _, t := range m.Targets {
-				r.report.Destinations[label(t.Queue.Owner().(*topology.Queue))]++
+				r.report.Destinations[t.Queue.Owner().(*topology.Queue)]++
 			}
 		}
 	}
 	p.Reset()
 	r.moves, r.routes = r.moves[:0], r.routes[:0]
 	r.work.Flush()
-}
-
-func label(q *topology.Queue) string {
-	if q.Annex.Role == topology.Listed {
-		return q.Name
-	}
-	return q.String()
 }
 
 // pretend decides the moves as if no one else were using their targets.

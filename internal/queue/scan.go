@@ -19,6 +19,8 @@ type ScanOptions struct {
 	Skip int
 	// Unacked covers the messages that are unacked, in place of the ready ones.
 	Unacked bool
+	// Only, if not nil, covers that message alone.
+	Only *Ref
 }
 
 // Scan is a walk over the messages that a queue held when it was begun, in the
@@ -41,9 +43,14 @@ func (q *Queue) Scan(o ScanOptions) *Scan {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, l := range slices.Backward(q.levels) {
-		if l != nil && len(l.blocks) > 0 {
-			s.levels = append(s.levels, stretch{l.blocks[0].first, l.next})
+		if l == nil || len(l.blocks) == 0 {
+			continue
 		}
+		whole := stretch{l.blocks[0].first, l.next}
+		if o.Only != nil {
+			whole = stretch{max(whole.from, *o.Only), min(whole.end, *o.Only+1)}
+		}
+		s.levels = append(s.levels, whole)
 	}
 	return s
 }

@@ -22,6 +22,7 @@ const (
 
 	largestMessageSize   = 512 << 20
 	smallestMemoryBudget = 1 << 20
+	longestLostAge       = 3650 * 24 * time.Hour
 )
 
 // Config is a broker's settings. The zero value of each field means its default.
@@ -39,6 +40,10 @@ type Config struct {
 	// DiskFreeLimit is the free bytes at which publishers are blocked. The
 	// default is 128 MiB, or a quarter of a smaller disk.
 	DiskFreeLimit int64
+	// LostMaxSize and LostMaxAge bound each vhost's lost-and-found: its bytes, and
+	// how long it keeps a message. The defaults are 1 GiB and 7 days.
+	LostMaxSize int64
+	LostMaxAge  time.Duration
 	// MaxMessageSize bounds a message's body, and can be up to 512 MiB.
 	MaxMessageSize int64
 	// HandshakeTimeout is how long a client may take to open its connection.
@@ -65,6 +70,10 @@ func (c Config) withDefaults() (Config, error) {
 		return c, fmt.Errorf("memory-budget must be at least 1 MiB, not %d B", c.MemoryBudget)
 	case c.DiskFreeLimit < 0:
 		return c, errors.New("disk-free-limit must not be negative")
+	case c.LostMaxSize < 0:
+		return c, errors.New("lost-max-size must not be negative")
+	case c.LostMaxAge < 0 || c.LostMaxAge > longestLostAge:
+		return c, fmt.Errorf("lost-max-age must be between 0 and ten years, not %v", c.LostMaxAge)
 	case c.HandshakeTimeout < 0:
 		return c, errors.New("handshake-timeout must not be negative")
 	case c.DefaultUser != "" && c.DefaultPass == "":

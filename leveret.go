@@ -63,6 +63,7 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	// say that, rather than that a port is taken.
 	core, err := broker.Open(broker.Options{
 		FS: fs, Logger: c.Logger, MemoryBudget: c.MemoryBudget, DiskFreeLimit: c.DiskFreeLimit,
+		LostMaxSize: c.LostMaxSize, LostMaxAge: c.LostMaxAge,
 		FirstUser: broker.FirstUser{Name: c.DefaultUser, Password: c.DefaultPass, VHost: c.DefaultVHost},
 	})
 	if err != nil {

@@ -33,8 +33,11 @@ type Options struct {
 	// DiskFreeLimit is the free space at which publishers are blocked. At 0 it
 	// is 128 MiB, or a quarter of a smaller disk.
 	DiskFreeLimit int64
-	FirstUser     FirstUser
-	Sizes         Sizes
+	// LostMaxSize and LostMaxAge bound each vhost's lost-and-found, if not 0.
+	LostMaxSize int64
+	LostMaxAge  time.Duration
+	FirstUser   FirstUser
+	Sizes       Sizes
 }
 
 // Sizes are the grain of storage. Zero means the default. No result depends on
@@ -43,8 +46,6 @@ type Sizes struct {
 	JournalFile, Segment, Block int64
 	// Checkpoint is how many bytes are written between checkpoints.
 	Checkpoint int64
-	// Lost bounds each vhost's lost-and-found.
-	Lost int64
 }
 
 const (
@@ -88,7 +89,8 @@ func Open(o Options) (*Broker, error) {
 	}
 	b := &Broker{fs: o.FS, log: o.Logger, lock: lock, pool: buffer.NewPool(o.MemoryBudget), failed: make(chan struct{})}
 	b.gate.diskFreeLimit, b.traffic = o.DiskFreeLimit, make(chan struct{}, 1)
-	b.lost.limit, b.verifier = cmp.Or(o.Sizes.Lost, DefaultLostLimit), password.NewVerifier()
+	b.lost.limit, b.lost.age = cmp.Or(o.LostMaxSize, DefaultLostMaxSize), cmp.Or(o.LostMaxAge, DefaultLostMaxAge)
+	b.verifier = password.NewVerifier()
 	if err := b.recover(o.Sizes, o.FirstUser); err != nil {
 		return nil, errors.Join(err, b.release())
 	}
@@ -110,6 +112,7 @@ func (b *Broker) recover(sizes Sizes, first FirstUser) error {
 	}
 	b.store = queue.NewStore(queue.Options{Pool: b.pool, Segments: b.segments, Hooks: hooks{b}, Logger: b.log, BlockSize: sizes.Block})
 	b.topology = topology.New(b.store)
+	b.topology.LostTime = b.lost.age
 	if fresh {
 		b.topology.Seed(cmp.Or(first.VHost, topology.DefaultVHost), first.user())
 		m.Topology = b.topology.Snapshot()

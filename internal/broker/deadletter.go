@@ -23,7 +23,7 @@ func (h hooks) DeadLetter(w *queue.Work, q *queue.Queue, letters []queue.Letter,
 	u := undertaker{courier: &p.courier, batch: batch, now: h.Now()}
 	switch a := from.Annex; a.Role {
 	case topology.Lost:
-		h.noteDropped(from, len(letters), "they have been in it for 7 days")
+		h.noteDropped(from, len(letters), "they have been in it for lost-max-age")
 	case topology.Delaying:
 		if x := from.VHost.Exchange(a.Source); x != nil {
 			for i := range letters {

@@ -46,8 +46,9 @@ var Causes = map[Cause]string{
 }
 
 const (
-	// DefaultLostLimit bounds each vhost's lost-and-found, in bytes.
-	DefaultLostLimit = 1 << 30
+	// DefaultLostMaxSize and DefaultLostMaxAge bound each vhost's lost-and-found.
+	DefaultLostMaxSize = 1 << 30
+	DefaultLostMaxAge  = 7 * 24 * time.Hour
 	// shelfWeight is what a shelf counts for beyond its messages, which bounds their number.
 	shelfWeight     = 4 << 10
 	lostLogInterval = 10 * time.Second
@@ -61,6 +62,7 @@ const (
 // by dropping its head.
 type lostAndFound struct {
 	limit     int64
+	age       time.Duration
 	unweighed atomic.Int64 // bytes put since the bound was last checked
 	dropped   atomic.Uint64
 	// inUse is held for reading by each batch that has a shelf among its targets,
@@ -112,6 +114,9 @@ func (b *Broker) noteDropped(shelf *topology.Queue, n int, why string) {
 	}
 }
 
+// LostBounds returns how much each vhost's lost-and-found keeps, and for how long.
+func (b *Broker) LostBounds() (bytes int64, age time.Duration) { return b.lost.limit, b.lost.age }
+
 // Shelf is the lost messages of one source and cause.
 type Shelf struct {
 	*topology.Queue
@@ -149,7 +154,7 @@ func (b *Broker) boundLost(w *queue.Work, v *topology.VHost) {
 	}
 	slices.SortStableFunc(shelves, func(x, y Shelf) int { return cmp.Compare(weights[sourceOf(y)], weights[sourceOf(x)]) })
 	for i := 0; excess > 0 && i < len(shelves); i++ {
-		b.noteDropped(shelves[i].Queue, shelves[i].Shed(w, excess), "it is full, and this is its largest source")
+		b.noteDropped(shelves[i].Queue, shelves[i].Shed(w, excess), "it has reached lost-max-size, and this is its largest source")
 		excess -= shelves[i].Disk + shelfWeight
 	}
 }

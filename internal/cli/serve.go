@@ -21,6 +21,8 @@ type serveCmd struct {
 	HTTPAddr         string        `name:"http-addr" env:"LEVERET_HTTP_ADDR" default:"${http_addr}" placeholder:"HOST:PORT" help:"Where to listen for HTTP (${default})."`
 	MemoryBudget     byteSize      `env:"LEVERET_MEMORY_BUDGET" placeholder:"SIZE" help:"Memory for messages; past it they go to disk. By default, 40% of the container's or machine's."`
 	DiskFreeLimit    byteSize      `env:"LEVERET_DISK_FREE_LIMIT" placeholder:"SIZE" help:"Free disk space at which publishers are blocked. By default 128MiB, or a quarter of a smaller disk."`
+	LostMaxSize      byteSize      `env:"LEVERET_LOST_MAX_SIZE" placeholder:"SIZE" help:"How much each vhost's lost-and-found keeps. By default 1GiB."`
+	LostMaxAge       time.Duration `env:"LEVERET_LOST_MAX_AGE" placeholder:"TIME" help:"How long the lost-and-found keeps a message. By default 168h, which is 7 days."`
 	MaxMessageSize   byteSize      `env:"LEVERET_MAX_MESSAGE_SIZE" default:"${max_message_size}" placeholder:"SIZE" help:"The largest message body, up to 512MiB (${default})."`
 	HandshakeTimeout time.Duration `env:"LEVERET_HANDSHAKE_TIMEOUT" default:"${handshake_timeout}" placeholder:"TIME" help:"How long a client may take to connect (${default})."`
 	LogLevel         slog.Level    `env:"LEVERET_LOG_LEVEL" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (${default})."`
@@ -58,6 +60,7 @@ func (c *serveCmd) Run(ctx context.Context, out *streams) error {
 	b, err := leveret.Start(leveret.Config{
 		DataDir: c.DataDir, AMQPAddr: c.AMQPAddr, HTTPAddr: c.HTTPAddr,
 		MemoryBudget: int64(c.MemoryBudget), DiskFreeLimit: int64(c.DiskFreeLimit),
+		LostMaxSize: int64(c.LostMaxSize), LostMaxAge: c.LostMaxAge,
 		MaxMessageSize: int64(c.MaxMessageSize), HandshakeTimeout: c.HandshakeTimeout, Logger: log,
 	})
 	if err != nil {

@@ -3,7 +3,6 @@ package topology
 import (
 	"fmt"
 	"iter"
-	"time"
 
 	"github.com/leveret-mq/leveret/internal/queue"
 )
@@ -25,9 +24,6 @@ const (
 	// Replying takes the replies for one direct reply-to consumer.
 	Replying Role = "reply"
 )
-
-// LostTime is how long the lost-and-found keeps a message.
-const LostTime = 7 * 24 * time.Hour
 
 // Annex identifies a queue of the broker's own.
 type Annex struct {
@@ -130,7 +126,7 @@ func (t *Topology) applyAddAnnex(v *VHost, c *command) {
 	a, s := c.annex(), defaultSettings
 	s.DeadLetters = true // the broker acts on whatever comes due
 	if a.Role == Lost {
-		s.MessageTTL = LostTime
+		s.MessageTTL = t.LostTime
 	}
 	v.annexes.Store(a, t.newQueue(v, QueueSpec{Name: a.Source, Durable: c.has(flagDurable), Type: Classic}, a, c.id, &s))
 }

@@ -13,6 +13,7 @@ import (
 	"iter"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store/journal"
@@ -24,6 +25,9 @@ import (
 // Operations return the journal position that must be durable before a client
 // is told of their success, or 0. Their errors are *wire.Error.
 type Topology struct {
+	// LostTime is how long the lost-and-found keeps a message. It is set before Restore.
+	LostTime time.Duration
+
 	store      *queue.Store
 	vhosts     registry[VHost]
 	version    atomic.Uint64

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // errNoFile means that the tail is full and the supply is starved.
@@ -72,9 +73,11 @@ func (c *committer) commit(insist bool) error {
 			}
 			continue
 		}
+		began := time.Now()
 		if err := c.tail.commit(share); err != nil {
 			return err
 		}
+		j.latency.add(time.Since(began))
 		durable := share[len(share)-1].end
 		j.durable.Store(uint64(durable))
 		j.waiters.wake(durable, false)

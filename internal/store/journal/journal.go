@@ -64,6 +64,7 @@ type Journal struct {
 	pending Record // the appenders' side
 	waiters waiters
 	supply  *supply
+	latency latency
 
 	durable atomic.Uint64
 	err     atomic.Pointer[error]

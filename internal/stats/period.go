@@ -13,8 +13,9 @@ type period struct {
 	start, end second
 	change     Values
 	peaks      [peakedCount]peak
-	// areas is each level summed over the period's slots.
-	areas [levelCount]int64
+	// areas is each level summed over the period's slots, which for a week of a
+	// large disk is more than an integer holds.
+	areas [levelCount]float64
 }
 
 // A peak is a level's highest value, or the most that a count grew in any one
@@ -38,9 +39,9 @@ func (p *period) prepend(earlier *period, values *Values) {
 	for m := range p.peaks {
 		p.peaks[m].prefer(earlier.peaks[m])
 	}
-	gap := int64((p.start - earlier.end).slot())
+	gap := float64((p.start - earlier.end).slot())
 	for i := range p.areas {
-		p.areas[i] += earlier.areas[i] + gap*values[flowCount+Metric(i)]
+		p.areas[i] += earlier.areas[i] + gap*float64(values[flowCount+Metric(i)])
 	}
 	p.start = earlier.start
 }
@@ -65,7 +66,7 @@ func (p *period) appendTo(w codec.Writer, gap second) codec.Writer {
 		mask |= bit(i, p.peaks[i].value)
 	}
 	for i, n := range &p.areas {
-		mask |= bit(areaBit+i, n)
+		mask |= bit(areaBit+i, storedArea(n))
 	}
 	for i, n := range &p.change {
 		mask |= bit(changeBit+i, n)
@@ -80,13 +81,15 @@ func (p *period) appendTo(w codec.Writer, gap second) codec.Writer {
 			w.Int(p.peaks[i].value)
 			w.Int(int64(p.peaks[i].at - p.start.slot()))
 		case i < changeBit:
-			w.Int(p.areas[i-areaBit])
+			w.Int(storedArea(p.areas[i-areaBit]))
 		default:
 			writeSigned(&w, p.change[i-changeBit])
 		}
 	}
 	return binary.LittleEndian.AppendUint16(w, uint16(len(w)-from))
 }
+
+func storedArea(area float64) int64 { return int64(min(area, 1<<63-1024)) }
 
 func bit(i int, n int64) uint64 {
 	if n == 0 {
@@ -114,7 +117,7 @@ func (p *period) readLast(log []byte, end second) ([]byte, second, error) {
 		case i < areaBit:
 			p.peaks[i] = peak{int64(r.Uint()), p.start.slot() + slot(r.Uint())}
 		case i < changeBit:
-			p.areas[i-areaBit] = int64(r.Uint())
+			p.areas[i-areaBit] = float64(r.Uint())
 		default:
 			p.change[i-changeBit] = readSigned(&r)
 		}

@@ -94,6 +94,10 @@ func (t *Tracker) keys(queues []*topology.Queue, key func(*queueRecord) float64)
 	t.lock()
 	defer t.mu.Unlock()
 	for i, q := range queues {
+		if i%512 == 511 { // the tracker must keep its pace
+			t.mu.Unlock()
+			t.mu.Lock() //nolint:staticcheck // Whoever has been waiting gets in between.
+		}
 		keys[i] = key(recordOf(q))
 	}
 	return keys

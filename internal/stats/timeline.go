@@ -166,7 +166,7 @@ func (r *recorder) add(l *timeline, at slot, values, change *Values) {
 			v.recent[slotsPerSecond][m] += change[m]
 			reached = v.busiest(m)
 		} else {
-			v.areas[m-flowCount] += change[m] * int64(v.end.slot()-at)
+			v.areas[m-flowCount] += float64(change[m]) * float64(v.end.slot()-at)
 		}
 		if reached > v.peaks[m].value {
 			v.peaks[m] = peak{reached, at}
@@ -183,7 +183,7 @@ func (l *timeline) begin(now second, values *Values) {
 	}
 	*p = period{start: now, end: now + 1}
 	for m := flowCount; m < peakedCount; m++ {
-		p.peaks[m], p.areas[m-flowCount] = peak{values[m], now.slot()}, values[m]*slotsPerSecond
+		p.peaks[m], p.areas[m-flowCount] = peak{values[m], now.slot()}, float64(values[m])*slotsPerSecond
 	}
 }
 

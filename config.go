@@ -34,6 +34,8 @@ type Config struct {
 	InMemory bool
 	// AMQPAddr and HTTPAddr are where to listen. Port 0 picks a free one.
 	AMQPAddr, HTTPAddr string
+	// MetricsAddr, if not empty, is where to serve metrics without a login.
+	MetricsAddr string
 	// MemoryBudget is the bytes of memory for messages. The default is 40 % of
 	// the container's or the machine's.
 	MemoryBudget int64

@@ -16,6 +16,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/amqp"
 	"github.com/leveret-mq/leveret/internal/api"
 	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/metrics"
 	"github.com/leveret-mq/leveret/internal/stats"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
 	"github.com/leveret-mq/leveret/internal/version"
@@ -35,6 +36,7 @@ type Broker struct {
 	http     *http.Server
 	amqpAddr string
 	httpAddr string
+	metrics  metricsServer
 
 	stop     chan struct{}
 	stopOnce sync.Once
@@ -77,10 +79,15 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	if err != nil {
 		return nil, errors.Join(err, amqpListener.Close(), core.Close())
 	}
+	metricsListener, err := listenForMetrics(c.MetricsAddr)
+	if err != nil {
+		return nil, errors.Join(err, httpListener.Close(), amqpListener.Close(), core.Close())
+	}
 
 	host, _ := os.Hostname() // it is only a label
 	node := "leveret@" + cmp.Or(host, "localhost")
 	tracker := stats.Start(core, c.Logger)
+	scrapes := metrics.NewHandler(metrics.Options{Broker: core, Stats: tracker, Logger: c.Logger, Node: node})
 	b := &Broker{
 		config: c, fs: fs, core: core, stats: tracker, amqpAddr: amqpListener.Addr().String(), httpAddr: httpListener.Addr().String(),
 		stop: make(chan struct{}), done: make(chan struct{}),
@@ -89,13 +96,14 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 			MaxMessageSize: c.MaxMessageSize, HandshakeTimeout: c.HandshakeTimeout,
 		}),
 		http: api.NewServer(api.Options{
-			Broker: core, Logger: c.Logger, Node: node,
+			Broker: core, Logger: c.Logger, Node: node, Metrics: scrapes,
 			Listeners: []api.Listener{
 				{Protocol: "amqp", Address: amqpListener.Addr().String()},
 				{Protocol: "http", Address: httpListener.Addr().String()},
 			},
 		}),
 	}
+	b.metrics.serve(metricsListener, scrapes)
 	b.amqp.Serve(amqpListener)
 	go b.run(httpListener)
 	c.Logger.Info("Server startup complete", "version", version.Number(), "amqp", b.amqpAddr, "http", b.httpAddr,
@@ -131,6 +139,7 @@ func (b *Broker) run(httpListener net.Listener) {
 		b.http.Close()
 	}
 	<-served
+	b.metrics.close()
 	b.stats.Stop()
 	b.err = b.core.Close()
 }
@@ -161,6 +170,7 @@ func (b *Broker) Restart() (*Broker, error) {
 	}
 	c := b.config
 	c.AMQPAddr, c.HTTPAddr = b.amqpAddr, b.httpAddr
+	c.MetricsAddr = b.MetricsAddr()
 	return start(c, b.fs)
 }
 

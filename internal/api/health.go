@@ -9,6 +9,8 @@ func healthRoutes() []route {
 	return []route{
 		get("/health", anyone, health),
 		get("/metrics", monitoring, metrics),
+		get("/metrics/per-object", monitoring, metrics),
+		get("/metrics/detailed", monitoring, metrics),
 	}
 }
 

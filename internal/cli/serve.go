@@ -19,6 +19,7 @@ type serveCmd struct {
 	DataDir          string        `env:"LEVERET_DATA_DIR" placeholder:"DIR" help:"Where to keep data. By default, leveret in your user's data folder."`
 	AMQPAddr         string        `name:"amqp-addr" env:"LEVERET_AMQP_ADDR" default:"${amqp_addr}" placeholder:"HOST:PORT" help:"Where to listen for AMQP (${default})."`
 	HTTPAddr         string        `name:"http-addr" env:"LEVERET_HTTP_ADDR" default:"${http_addr}" placeholder:"HOST:PORT" help:"Where to listen for HTTP (${default})."`
+	MetricsAddr      string        `env:"LEVERET_METRICS_ADDR" placeholder:"HOST:PORT" help:"Where to serve Prometheus metrics without a login. By default nowhere."`
 	MemoryBudget     byteSize      `env:"LEVERET_MEMORY_BUDGET" placeholder:"SIZE" help:"Memory for messages; past it they go to disk. By default, 40% of the container's or machine's."`
 	DiskFreeLimit    byteSize      `env:"LEVERET_DISK_FREE_LIMIT" placeholder:"SIZE" help:"Free disk space at which publishers are blocked. By default 128MiB, or a quarter of a smaller disk."`
 	LostMaxSize      byteSize      `env:"LEVERET_LOST_MAX_SIZE" placeholder:"SIZE" help:"How much each vhost's lost-and-found keeps. By default 1GiB."`
@@ -58,7 +59,7 @@ func (c *serveCmd) Run(ctx context.Context, out *streams) error {
 		log = slog.New(slog.NewJSONHandler(out.Err, options))
 	}
 	b, err := leveret.Start(leveret.Config{
-		DataDir: c.DataDir, AMQPAddr: c.AMQPAddr, HTTPAddr: c.HTTPAddr,
+		DataDir: c.DataDir, AMQPAddr: c.AMQPAddr, HTTPAddr: c.HTTPAddr, MetricsAddr: c.MetricsAddr,
 		MemoryBudget: int64(c.MemoryBudget), DiskFreeLimit: int64(c.DiskFreeLimit),
 		LostMaxSize: int64(c.LostMaxSize), LostMaxAge: c.LostMaxAge,
 		MaxMessageSize: int64(c.MaxMessageSize), HandshakeTimeout: c.HandshakeTimeout, Logger: log,

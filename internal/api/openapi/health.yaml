@@ -10,9 +10,24 @@ paths:
     get:
       summary: Metrics for Prometheus
       responses:
-        "200": {description: The metrics, content: {text/plain: {schema: {type: string}}}}
+        "200": {$ref: "#/components/responses/Metrics"}
+  /metrics/per-object:
+    get:
+      summary: Metrics for Prometheus, with every queue in place of the sums over queues
+      parameters: [{$ref: "#/components/parameters/MetricsVHost"}]
+      responses:
+        "200": {$ref: "#/components/responses/Metrics"}
+  /metrics/detailed:
+    get:
+      summary: Metrics for Prometheus of every queue, and nothing else
+      parameters: [{$ref: "#/components/parameters/MetricsVHost"}]
+      responses:
+        "200": {$ref: "#/components/responses/Metrics"}
 components:
+  parameters:
+    MetricsVHost: {name: vhost, in: query, description: Only the queues of these vhosts, schema: {$ref: "#/components/schemas/Strings"}}
   responses:
+    Metrics: {description: The metrics, content: {text/plain: {schema: {type: string}}}}
     Health:
       description: The outcome of the check
       content:

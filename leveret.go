@@ -95,14 +95,14 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 			Broker: core, Logger: c.Logger, Version: version.Number(), ClusterName: node,
 			MaxMessageSize: c.MaxMessageSize, HandshakeTimeout: c.HandshakeTimeout,
 		}),
-		http: api.NewServer(api.Options{
-			Broker: core, Logger: c.Logger, Node: node, Metrics: scrapes,
-			Listeners: []api.Listener{
-				{Protocol: "amqp", Address: amqpListener.Addr().String()},
-				{Protocol: "http", Address: httpListener.Addr().String()},
-			},
-		}),
 	}
+	b.http = api.NewServer(api.Options{
+		Broker: core, Logger: c.Logger, Node: node, Metrics: scrapes, AdoptAMQP: b.amqp.Adopt,
+		Listeners: []api.Listener{
+			{Protocol: "amqp", Address: amqpListener.Addr().String()},
+			{Protocol: "http", Address: httpListener.Addr().String()},
+		},
+	})
 	b.metrics.serve(metricsListener, scrapes)
 	b.amqp.Serve(amqpListener)
 	go b.run(httpListener)

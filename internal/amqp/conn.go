@@ -31,6 +31,8 @@ type conn struct {
 	broker *broker.Broker
 	pool   *buffer.Pool
 	socket socket
+	// reservedFor is the only user who may open it, unless it is empty.
+	reservedFor string
 
 	// Fixed by the handshake.
 	client     client

@@ -184,6 +184,9 @@ func (c *conn) tune(m *wire.ConnectionTuneOk) error {
 }
 
 func (c *conn) open(m *wire.ConnectionOpen) (err error) {
+	if c.reservedFor != "" && c.reservedFor != c.client.user {
+		return wire.Errorf(wire.NotAllowed, "this connection is for user '%s', who upgraded it from HTTP", c.reservedFor)
+	}
 	if c.session, err = c.broker.Connect(c.client.user, m.VirtualHost, c); err != nil {
 		return err
 	}

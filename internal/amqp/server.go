@@ -78,12 +78,15 @@ func (s *Server) accept(l net.Listener) {
 			continue
 		}
 		pause = firstPause
-		s.admit(socket)
+		s.Adopt(socket, "")
 	}
 }
 
-func (s *Server) admit(socket net.Conn) {
+// Adopt serves a connection in the background. If it reached the node under a
+// user's name, as through the HTTP API, nobody else can open it.
+func (s *Server) Adopt(socket net.Conn, user string) {
 	c := newConn(s, socket)
+	c.reservedFor = user
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {

@@ -10,6 +10,7 @@ package api
 
 import (
 	"log/slog"
+	"net"
 	"net/http"
 	"time"
 
@@ -29,6 +30,8 @@ type Options struct {
 	Console http.Handler
 	// Metrics, if not nil, serves /metrics to users who may monitor.
 	Metrics http.Handler
+	// AdoptAMQP, if not nil, takes over a connection that a user has upgraded to AMQP.
+	AdoptAMQP func(socket net.Conn, user string)
 }
 
 // Listener is an address on which the node accepts connections.

@@ -46,5 +46,6 @@ func routes() []route {
 		healthRoutes(),
 		loginRoutes(),
 		openAPIRoutes(),
+		tunnelRoutes(),
 	)
 }

@@ -21,6 +21,9 @@ type commands struct {
 	Status statusCmd `cmd:"" group:"Run" help:"Show what a broker is doing."`
 	Health healthCmd `cmd:"" group:"Run" help:"Check that a broker is well."`
 
+	Publish publishCmd `cmd:"" group:"Messages" help:"Publish a message, or one for each line."`
+	Consume consumeCmd `cmd:"" group:"Messages" help:"Take messages from a queue, and print them."`
+
 	Queues    queuesCmd    `cmd:"" group:"Topology" help:"List, declare, purge and delete queues."`
 	Exchanges exchangesCmd `cmd:"" group:"Topology" help:"List, declare and delete exchanges."`
 	Bindings  bindingsCmd  `cmd:"" group:"Topology" help:"List, declare and delete bindings."`
@@ -37,7 +40,8 @@ type commands struct {
 	Limits           limitsCmd           `cmd:"" group:"Administration" help:"Bound a vhost's or a user's connections, channels and queues."`
 	Parameters       parametersCmd       `cmd:"" group:"Administration" help:"List, set and delete global parameters."`
 
-	Perf perfCmd `cmd:"" group:"Tools" help:"Measure a broker under load."`
+	Perf       perfCmd       `cmd:"" group:"Tools" help:"Measure a broker under load."`
+	Completion completionCmd `cmd:"" group:"Tools" help:"Print the script that makes a shell complete commands and names."`
 }
 
 // streams are a command's standard input, output and error.
@@ -58,6 +62,7 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		kong.Writers(out, errOut),
 		kong.Exit(func(int) { helped = true }),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.Help(printHelp),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(&streams{In: in, Out: out, Err: errOut}),
 		serveDefaults,
@@ -65,12 +70,19 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
+	if args[0] == completeWord {
+		complete(ctx, parser, args[1:], out)
+		return 0
+	}
 	command, err := parser.Parse(args)
 	if helped {
 		return 0
 	}
 	if err != nil {
 		report(errOut, err)
+		if usage, ok := errors.AsType[*kong.ParseError](err); ok && usage.Context.Error != nil {
+			fmt.Fprintln(errOut, usageHint(usage))
+		}
 		return exitUsage
 	}
 	if err := command.Run(); err != nil {

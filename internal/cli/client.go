@@ -171,7 +171,7 @@ func (c *client) refused(response *http.Response) *refusal {
 		r.reason = cmp.Or(said.Reason, said.Error)
 	}
 	switch {
-	case r.status == http.StatusUnauthorized:
+	case r.status == http.StatusUnauthorized && said.Error != "not_authorised": // which is for a right that the user lacks
 		r.reason = fmt.Sprintf("%s refused user %q: %s (the login comes from --url or LEVERET_URL)",
 			c.base, c.user, cmp.Or(r.reason, "wrong name or password"))
 	case bytes.Contains(body, []byte("HTTP request to an HTTPS server")):

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -121,6 +122,16 @@ func (b *Broker) LostBounds() (bytes int64, age time.Duration) { return b.lost.l
 type Shelf struct {
 	*topology.Queue
 	queue.Stats
+}
+
+// Oldest returns when the shelf's first message was lost, unless it has gone or
+// cannot be read.
+func (s Shelf) Oldest(ctx context.Context) (at int64, known bool) {
+	_ = s.Scan(queue.ScanOptions{}).Run(ctx, func(found []queue.Sighting) bool {
+		at, known = found[0].Time, true
+		return false
+	})
+	return at, known
 }
 
 // Shelves returns the shelves of a vhost that hold messages, largest first.

@@ -71,3 +71,15 @@ func conditionsOf(args wire.Table) (conditions []condition, oneIsEnough bool) {
 	}
 	return conditions, mode.any
 }
+
+// Unmet returns the names of the conditions of a headers binding that the
+// headers do not meet, in order, and whether meeting one would be enough.
+func Unmet(args, headers wire.Table) (names []string, oneIsEnough bool) {
+	conditions, oneIsEnough := conditionsOf(args)
+	for _, c := range conditions {
+		if f, present := headers.Get(c.name); !present || c.value != anyValue && c.value != string(appendValueKey(nil, f)) {
+			names = append(names, c.name)
+		}
+	}
+	return names, oneIsEnough
+}

@@ -47,5 +47,9 @@ func routes() []route {
 		loginRoutes(),
 		openAPIRoutes(),
 		tunnelRoutes(),
+		peekRoutes(),
+		replayRoutes(),
+		lostRoutes(),
+		explainRoutes(),
 	)
 }

@@ -1,0 +1,152 @@
+package api
+
+import (
+	"encoding/base64"
+	"fmt"
+	"math"
+	"time"
+	"unicode/utf8"
+
+	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/topology"
+	"github.com/leveret-mq/leveret/internal/wire"
+)
+
+// peekedMessage is a message as a peek shows it. The fields that a get has too
+// have RabbitMQ's names.
+type peekedMessage struct {
+	ID              string     `json:"id"`
+	Position        int        `json:"position"`
+	Exchange        string     `json:"exchange"`
+	RoutingKey      string     `json:"routing_key"`
+	Redelivered     bool       `json:"redelivered"`
+	DeliveryCount   int64      `json:"delivery_count"`
+	EnqueuedAt      time.Time  `json:"enqueued_at"`
+	ExpiresAt       time.Time  `json:"expires_at,omitzero"`
+	DueAt           time.Time  `json:"due_at,omitzero"`
+	Properties      object     `json:"properties"`
+	Payload         string     `json:"payload"`
+	PayloadEncoding string     `json:"payload_encoding"`
+	PayloadBytes    int        `json:"payload_bytes"`
+	Truncated       bool       `json:"truncated"`
+	Deaths          []death    `json:"deaths"`
+	DiedIn          string     `json:"died_in,omitempty"`
+	StrayOf         string     `json:"stray_of,omitempty"`
+	MeantFor        string     `json:"meant_for,omitempty"`
+	Lost            *shelfName `json:"lost,omitempty"`
+}
+
+type death struct {
+	Queue       string    `json:"queue"`
+	Reason      string    `json:"reason"`
+	Count       int64     `json:"count"`
+	Time        time.Time `json:"time"`
+	Exchange    string    `json:"exchange"`
+	RoutingKeys []string  `json:"routing_keys"`
+}
+
+// instant is a time of the broker's, to the millisecond.
+func instant(nanoseconds int64) time.Time { return time.UnixMilli(nanoseconds / 1e6).UTC() }
+
+func describePeeked(m broker.Peeked, truncate int, alwaysBase64 bool) peekedMessage {
+	d := peekedMessage{
+		ID: m.ID().String(), Position: m.Position, Exchange: string(m.Address.Exchange()), RoutingKey: string(m.Address.Key()),
+		Redelivered: m.Redelivered, DeliveryCount: m.Returns, EnqueuedAt: instant(m.Time),
+		Properties: peekedProperties(m.Properties), PayloadBytes: len(m.Body), Truncated: len(m.Body) > truncate, Deaths: []death{},
+	}
+	d.Payload, d.PayloadEncoding = excerpt(m.Body, truncate, alwaysBase64)
+	d.DiedIn, _ = m.DiedIn()
+	d.StrayOf, _ = m.StrayOf()
+	d.MeantFor, _ = m.MeantFor()
+	if role := m.In.Annex.Role; role == topology.Delaying || role == topology.Retrying {
+		d.DueAt = instant(m.Deadline)
+	} else if m.Deadline != 0 {
+		d.ExpiresAt = instant(m.Deadline)
+	}
+	if m.In.Annex.Role == topology.Lost {
+		d.Lost = new(nameShelf(m.In.Annex))
+	}
+	for f := range m.Deaths().All() {
+		entry, _ := f.Table()
+		d.Deaths = append(d.Deaths, describeDeath(entry))
+	}
+	return d
+}
+
+func describeDeath(entry wire.Table) (d death) {
+	field := func(name string) wire.Field {
+		f, _ := entry.Get(name)
+		return f
+	}
+	d.Queue, d.Reason, d.Exchange = field("queue").String(), field("reason").String(), field("exchange").String()
+	d.Count, _ = field("count").Int()
+	d.Time, _ = field("time").Value().(time.Time)
+	keys, _ := field("routing-keys").Array()
+	for key := range keys.All() {
+		d.RoutingKeys = append(d.RoutingKeys, key.String())
+	}
+	return d
+}
+
+// excerpt returns up to most bytes of a body: as text if they are, cut between
+// characters, and otherwise in base64.
+func excerpt(body []byte, most int, alwaysBase64 bool) (payload, encoding string) {
+	most = min(most, len(body))
+	end := most
+	for end < len(body) && end > max(most-utf8.UTFMax+1, 0) && !utf8.RuneStart(body[end]) {
+		end--
+	}
+	if !alwaysBase64 && utf8.Valid(body[:end]) {
+		return string(body[:end]), "string"
+	}
+	return base64.StdEncoding.EncodeToString(body[:most]), "base64"
+}
+
+func peekedProperties(encoded wire.Properties) object {
+	var p wire.BasicProperties
+	_ = p.Decode(encoded) // they passed when they were published
+	all := object{}
+	for name, text := range map[string]*string{
+		"content_type": p.ContentType, "content_encoding": p.ContentEncoding, "correlation_id": p.CorrelationID, "reply_to": p.ReplyTo,
+		"expiration": p.Expiration, "message_id": p.MessageID, "type": p.Type, "user_id": p.UserID, "app_id": p.AppID, "cluster_id": p.ClusterID,
+	} {
+		if text != nil {
+			all[name] = *text
+		}
+	}
+	for name, n := range map[string]*uint8{"delivery_mode": p.DeliveryMode, "priority": p.Priority} {
+		if n != nil {
+			all[name] = *n
+		}
+	}
+	if p.Timestamp != nil {
+		all["timestamp"] = *p.Timestamp
+	}
+	if p.Headers != nil {
+		all["headers"] = peekedValue(p.Headers.Map())
+	}
+	return all
+}
+
+// peekedValue makes the value of a field one that JSON can hold.
+func peekedValue(value any) any {
+	switch v := value.(type) {
+	case object:
+		for name, inner := range v {
+			v[name] = peekedValue(inner)
+		}
+	case []any:
+		for i, inner := range v {
+			v[i] = peekedValue(inner)
+		}
+	case time.Time:
+		return v.Unix()
+	case float32:
+		return peekedValue(float64(v))
+	case float64:
+		if math.IsNaN(v) || math.IsInf(v, 0) {
+			return fmt.Sprint(v)
+		}
+	}
+	return value
+}

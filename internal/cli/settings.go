@@ -1,16 +1,18 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 
 	"github.com/alecthomas/kong"
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/leveret-mq/leveret/internal/textfile"
 )
 
 const configFlag = "config"
@@ -41,6 +43,9 @@ func addSettingsFile(ctx *kong.Context) error {
 		if !given || slices.ContainsFunc(flag.Envs, func(name string) bool { return os.Getenv(name) != "" }) {
 			return nil, nil
 		}
+		if _, quoted := value.(string); !quoted && flag.Target.Type() == reflect.TypeFor[secret]() {
+			return nil, fmt.Errorf("%s must give it in quotes", path)
+		}
 		switch value.(type) {
 		case []any:
 			return value, nil
@@ -53,26 +58,20 @@ func addSettingsFile(ctx *kong.Context) error {
 }
 
 func readSettings(path string) (values map[string]any, err error) {
-	text, err := readText(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
 	err = toml.Unmarshal(text, &values)
 	if syntax := new(toml.DecodeError); errors.As(err, &syntax) {
 		line, _ := syntax.Position()
+		// The parser's own words may quote the value.
+		if bytes.Contains(bytes.Split(text, []byte("\n"))[line-1], []byte("pass")) {
+			err = errors.New("it is not valid TOML: a key comes once, and a password goes in single quotes")
+		}
 		return nil, fmt.Errorf("%s, line %d: %w", path, line, err)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return values, nil
-}
-
-// readText returns a file as UTF-8, whatever its byte-order mark says that it is.
-func readText(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return text, err
 }

@@ -32,8 +32,12 @@ type Config struct {
 	DataDir string
 	// InMemory runs the broker without a disk: all is gone when it stops.
 	InMemory bool
-	// AMQPAddr and HTTPAddr are where to listen. Port 0 picks a free one.
+	// AMQPAddr and HTTPAddr are where to listen. Port 0 picks a free one, and Off none.
 	AMQPAddr, HTTPAddr string
+	// AMQPSAddr and HTTPSAddr are where to listen with TLS: by default, nowhere.
+	// One that has the port of its plain twin takes its place.
+	AMQPSAddr, HTTPSAddr string
+	TLS                  TLS
 	// MetricsAddr, if not empty, is where to serve metrics without a login.
 	MetricsAddr string
 	// MemoryBudget is the bytes of memory for messages. The default is 40 % of
@@ -59,6 +63,7 @@ type Config struct {
 
 func (c Config) withDefaults() (Config, error) {
 	c.AMQPAddr, c.HTTPAddr = cmp.Or(c.AMQPAddr, DefaultAMQPAddr), cmp.Or(c.HTTPAddr, DefaultHTTPAddr)
+	c.AMQPAddr, c.HTTPAddr = unlessTakenBy(c.AMQPAddr, c.AMQPSAddr), unlessTakenBy(c.HTTPAddr, c.HTTPSAddr)
 	c.MaxMessageSize = cmp.Or(c.MaxMessageSize, DefaultMaxMessageSize)
 	c.HandshakeTimeout = cmp.Or(c.HandshakeTimeout, DefaultHandshakeTimeout)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))

@@ -5,6 +5,7 @@ package leveret
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -28,16 +29,15 @@ const httpPatience = 2 * time.Second
 
 // Broker is a running broker.
 type Broker struct {
-	config   Config
-	fs       vfs.FS
-	core     *broker.Broker
-	stats    *stats.Tracker
-	amqp     *amqp.Server
-	http     *http.Server
-	amqpAddr string
-	httpAddr string
-	metrics  metricsServer
+	config  Config // with the addresses that it got
+	fs      vfs.FS
+	core    *broker.Broker
+	stats   *stats.Tracker
+	amqp    *amqp.Server
+	http    *http.Server
+	metrics *http.Server // needs no login
 
+	serving  sync.WaitGroup
 	stop     chan struct{}
 	stopOnce sync.Once
 	done     chan struct{}
@@ -61,6 +61,10 @@ func Start(c Config) (*Broker, error) {
 
 func start(c Config, fs vfs.FS) (*Broker, error) {
 	began := time.Now()
+	secure, err := c.loadTLS()
+	if err != nil {
+		return nil, err
+	}
 	// The directory comes first: of two brokers started alike, the second should
 	// say that, rather than that a port is taken.
 	core, err := broker.Open(broker.Options{
@@ -71,60 +75,58 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("data directory %s: %w", c.DataDir, err)
 	}
-	amqpListener, err := listen("AMQP", c.AMQPAddr)
-	if err != nil {
+	var l listeners
+	if err := l.open(&c); err != nil {
 		return nil, errors.Join(err, core.Close())
 	}
-	httpListener, err := listen("HTTP", c.HTTPAddr)
-	if err != nil {
-		return nil, errors.Join(err, amqpListener.Close(), core.Close())
-	}
-	metricsListener, err := listenForMetrics(c.MetricsAddr)
-	if err != nil {
-		return nil, errors.Join(err, httpListener.Close(), amqpListener.Close(), core.Close())
-	}
+	listed, addresses := l.describe(&c)
 
 	host, _ := os.Hostname() // it is only a label
 	node := "leveret@" + cmp.Or(host, "localhost")
 	tracker := stats.Start(core, c.Logger)
 	scrapes := metrics.NewHandler(metrics.Options{Broker: core, Stats: tracker, Logger: c.Logger, Node: node})
 	b := &Broker{
-		config: c, fs: fs, core: core, stats: tracker, amqpAddr: amqpListener.Addr().String(), httpAddr: httpListener.Addr().String(),
+		config: c, fs: fs, core: core, stats: tracker,
 		stop: make(chan struct{}), done: make(chan struct{}),
 		amqp: amqp.NewServer(amqp.Options{
 			Broker: core, Logger: c.Logger, Version: version.Number(), ClusterName: node,
-			MaxMessageSize: c.MaxMessageSize, HandshakeTimeout: c.HandshakeTimeout,
+			MaxMessageSize: c.MaxMessageSize, HandshakeTimeout: c.HandshakeTimeout, CertificateUser: secure.user,
 		}),
+		metrics: metrics.NewServer(scrapes),
 	}
 	b.http = api.NewServer(api.Options{
 		Broker: core, Logger: c.Logger, Node: node, Metrics: scrapes, AdoptAMQP: b.amqp.Adopt,
-		Listeners: []api.Listener{
-			{Protocol: "amqp", Address: amqpListener.Addr().String()},
-			{Protocol: "http", Address: httpListener.Addr().String()},
-		},
+		Listeners: listed,
 	})
-	b.metrics.serve(metricsListener, scrapes)
-	b.amqp.Serve(amqpListener)
-	go b.run(httpListener)
-	c.Logger.Info("Server startup complete", "version", version.Number(), "amqp", b.amqpAddr, "http", b.httpAddr,
+	b.serveAMQP(l.amqp, nil)
+	b.serveAMQP(l.amqps, secure.amqps)
+	b.serveHTTP(b.http, l.http, nil)
+	b.serveHTTP(b.http, l.https, secure.https)
+	b.serveHTTP(b.metrics, l.metrics, nil)
+	go b.run()
+	c.Logger.With("version", version.Number()).With(addresses...).Info("Server startup complete",
 		"data_dir", c.DataDir, "memory_budget", c.MemoryBudget, "took", time.Since(began).Round(time.Millisecond))
 	return b, nil
 }
 
-func listen(protocol, address string) (net.Listener, error) {
-	l, err := net.Listen("tcp", address)
-	var op *net.OpError
-	if errors.As(err, &op) {
-		return nil, fmt.Errorf("cannot listen for %s on %s: %w", protocol, address, op.Err)
+func (b *Broker) serveAMQP(l net.Listener, secure *tls.Config) {
+	if l != nil {
+		b.amqp.Serve(l, secure)
 	}
-	return l, err
 }
 
-func (b *Broker) run(httpListener net.Listener) {
-	defer close(b.done)
-	served := make(chan error, 1)
-	go func() { served <- b.http.Serve(httpListener) }()
+func (b *Broker) serveHTTP(s *http.Server, l net.Listener, secure *tls.Config) {
+	if l == nil {
+		return
+	}
+	if secure != nil {
+		l = tls.NewListener(l, secure)
+	}
+	b.serving.Go(func() { _ = s.Serve(l) }) // it ends when the server is closed
+}
 
+func (b *Broker) run() {
+	defer close(b.done)
 	reason := wire.Errorf(wire.ConnectionForced, "broker forced connection closure with reason 'shutdown'")
 	select {
 	case <-b.stop:
@@ -138,17 +140,27 @@ func (b *Broker) run(httpListener net.Listener) {
 	if b.http.Shutdown(ctx) != nil {
 		b.http.Close()
 	}
-	<-served
-	b.metrics.close()
+	b.metrics.Close()
+	b.serving.Wait()
 	b.stats.Stop()
 	b.err = b.core.Close()
 }
 
 // AMQPAddr returns the host and port on which the broker accepts AMQP.
-func (b *Broker) AMQPAddr() string { return b.amqpAddr }
+func (b *Broker) AMQPAddr() string { return b.config.AMQPAddr }
 
 // HTTPAddr returns the host and port on which the broker serves HTTP.
-func (b *Broker) HTTPAddr() string { return b.httpAddr }
+func (b *Broker) HTTPAddr() string { return b.config.HTTPAddr }
+
+// AMQPSAddr is AMQPAddr for TLS.
+func (b *Broker) AMQPSAddr() string { return b.config.AMQPSAddr }
+
+// HTTPSAddr is HTTPAddr for TLS.
+func (b *Broker) HTTPSAddr() string { return b.config.HTTPSAddr }
+
+// MetricsAddr returns the host and port on which the broker serves metrics
+// without a login, or "" if it does not.
+func (b *Broker) MetricsAddr() string { return b.config.MetricsAddr }
 
 // Done is closed once the broker has stopped: after Close, or by itself if its
 // disk failed. Close then returns why.
@@ -168,10 +180,7 @@ func (b *Broker) Restart() (*Broker, error) {
 	if err := b.Close(); err != nil {
 		return nil, err
 	}
-	c := b.config
-	c.AMQPAddr, c.HTTPAddr = b.amqpAddr, b.httpAddr
-	c.MetricsAddr = b.MetricsAddr()
-	return start(c, b.fs)
+	return start(b.config, b.fs)
 }
 
 // DropConnections cuts every AMQP connection, as a failing network would, and

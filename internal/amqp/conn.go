@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -30,7 +31,8 @@ type conn struct {
 	server *Server
 	broker *broker.Broker
 	pool   *buffer.Pool
-	socket socket
+	socket transport
+	tunnel *tunnel // the socket, if it is under TLS
 	// reservedFor is the only user who may open it, unless it is empty.
 	reservedFor string
 
@@ -67,13 +69,20 @@ type conn struct {
 	scratch  [2][]byte
 }
 
-func newConn(s *Server, nc net.Conn) *conn {
+func newConn(s *Server, nc net.Conn, secure *tls.Config) *conn {
 	c := &conn{
 		server: s, broker: s.Broker, pool: s.Broker.Pool(),
 		channels: map[uint16]*channel{}, frameMax: frameMaxBeforeLogin, aborted: make(chan struct{}), done: make(chan struct{}),
 	}
 	c.in.pool = c.pool
-	c.socket.init(nc, &c.in, &c.sending)
+	if secure != nil {
+		c.tunnel = newTunnel(nc, secure, &c.in, &c.sending)
+		c.socket = c.tunnel
+		return c
+	}
+	bare := new(socket)
+	bare.init(nc, &c.in, &c.sending)
+	c.socket = bare
 	return c
 }
 
@@ -107,6 +116,9 @@ func (c *conn) run() {
 	case errors.Is(cause, errClientClosed):
 		c.farewell(&wire.ConnectionCloseOk{}, politeLinger)
 		c.linger()
+		if c.tunnel != nil {
+			_ = c.tunnel.CloseWrite() // some clients wait for TLS to say goodbye too
+		}
 	case errors.As(cause, &failure):
 		if failure.Code != wire.ConnectionForced {
 			c.log().Warn("closing a connection", "reason", failure.Error())
@@ -117,9 +129,7 @@ func (c *conn) run() {
 		}
 		c.farewell(closing, briefLinger)
 		// Its close-ok cannot be told from the rest of what it may have sent.
-		if half, ok := c.socket.Conn.(interface{ CloseWrite() error }); ok {
-			_ = half.CloseWrite() // at worst the client waits for the full close
-		}
+		_ = c.socket.CloseWrite() // at worst the client waits for the full close
 		c.linger()
 	case errors.As(cause, new(dropped)):
 		c.log().Warn("dropping a connection", "reason", cause.Error())
@@ -129,6 +139,9 @@ func (c *conn) run() {
 	}
 	c.socket.Close()
 	c.discardOutput()
+	if c.tunnel != nil {
+		c.tunnel.release()
+	}
 }
 
 // dropped is a reason to end a connection without a connection.close.
@@ -138,6 +151,9 @@ func (d dropped) Error() string { return string(d) }
 
 // serve reads and handles frames until the connection must end, and returns why.
 func (c *conn) serve() error {
+	if err := c.secure(); err != nil {
+		return err
+	}
 	for {
 		err := c.receive()
 		interrupted := errors.Is(err, os.ErrDeadlineExceeded)

@@ -1,10 +1,14 @@
 package amqp
 
 import (
+	"crypto/x509"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/wire"
@@ -18,6 +22,8 @@ const (
 	frameMaxBeforeLogin = 8 << 10
 	heartbeatSeconds    = 60
 
+	// external is the mechanism by which a client's certificate is its login.
+	external = "EXTERNAL"
 	// oldProtocolHeader is how some early clients ask for 0-9-1.
 	oldProtocolHeader = "AMQP\x01\x01\x00\x09"
 	// refusalDelay slows a client that is refused without being told.
@@ -78,6 +84,31 @@ func greeting(o Options) *wire.ConnectionStart {
 	}
 }
 
+// secure runs the TLS handshake of a connection that has one.
+func (c *conn) secure() error {
+	if c.tunnel == nil {
+		return nil
+	}
+	switch err := c.tunnel.handshake(); {
+	case err == nil, errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
+		return err // a health check that only connects is not worth a warning
+	case c.isAborted():
+		return dropped("in the TLS handshake: " + c.abortCause().Error())
+	default:
+		return dropped("the TLS handshake failed: " + err.Error())
+	}
+}
+
+// certificate returns the client's certificate, if it has one that was verified.
+func (c *conn) certificate() *x509.Certificate {
+	if c.tunnel != nil {
+		if chains := c.tunnel.tls.ConnectionState().VerifiedChains; len(chains) > 0 {
+			return chains[0][0]
+		}
+	}
+	return nil
+}
+
 func (c *conn) handleProtocolHeader(header []byte) error {
 	if string(header) != wire.ProtocolHeader && string(header) != oldProtocolHeader {
 		c.mu.Lock()
@@ -86,7 +117,12 @@ func (c *conn) handleProtocolHeader(header []byte) error {
 		return dropped(fmt.Sprintf("the client speaks another protocol: it began with %q", header))
 	}
 	c.phase = awaitStartOk
-	c.send(c.server.greeting)
+	start := c.server.greeting
+	if c.certificate() != nil {
+		start = new(*start)
+		start.Mechanisms += " " + external
+	}
+	c.send(start)
 	return nil
 }
 
@@ -122,12 +158,17 @@ func (c *conn) handleConnectionMethod(method wire.Method) error {
 	return wire.Errorf(wire.CommandInvalid, "unexpected %s at this point of the handshake", method.ID())
 }
 
-func credentials(m *wire.ConnectionStartOk) (user, password string, err error) {
+func (c *conn) credentials(m *wire.ConnectionStartOk) (user, password string, err error) {
 	switch m.Mechanism {
 	case "PLAIN":
 		if parts := strings.Split(m.Response, "\x00"); len(parts) == 3 && parts[0] == "" {
 			return parts[1], parts[2], nil
 		}
+	case external:
+		if cert := c.certificate(); cert != nil {
+			return c.server.CertificateUser(cert), "", nil
+		}
+		return "", "", dropped("the login mechanism EXTERNAL needs a client certificate that tls-client-ca has signed")
 	case "AMQPLAIN":
 		table := wire.Table(m.Response)
 		login, hasLogin := table.Get("LOGIN")
@@ -142,7 +183,7 @@ func credentials(m *wire.ConnectionStartOk) (user, password string, err error) {
 }
 
 func (c *conn) logIn(m *wire.ConnectionStartOk) error {
-	user, password, err := credentials(m)
+	user, password, err := c.credentials(m)
 	if err != nil {
 		return err
 	}
@@ -153,8 +194,13 @@ func (c *conn) logIn(m *wire.ConnectionStartOk) error {
 	cl.qosReachesConsumers = string(product.Data) == "py-amqp"
 
 	address, _ := c.socket.RemoteAddr().(*net.TCPAddr)
-	if _, err := c.broker.Authenticate(c.aborted, user, password, address != nil && address.IP.IsLoopback()); err != nil {
-		c.log().Warn("login refused", "reason", err.Error())
+	if loopback := address != nil && address.IP.IsLoopback(); m.Mechanism == external {
+		_, err = c.broker.Identify(user, loopback)
+	} else {
+		_, err = c.broker.Authenticate(c.aborted, user, password, loopback)
+	}
+	if err != nil {
+		c.log().Warn("login refused", "mechanism", m.Mechanism, "reason", err.Error())
 		if cl.can("authentication_failure_close") {
 			return wire.Errorf(wire.AccessRefused,
 				"Login was refused using authentication mechanism %s. For details see the broker logfile.", m.Mechanism)

@@ -1,7 +1,6 @@
 package amqp
 
 import (
-	"crypto/tls"
 	"errors"
 	"maps"
 	"math/bits"
@@ -50,8 +49,8 @@ func (c *conn) Info(detail bool) broker.ConnectionInfo {
 		Heartbeat: c.client.heartbeat, FrameMax: c.frameMax, ChannelMax: c.channelMax,
 		Blocked: c.blocked.Load(), BytesReceived: c.received.Load(), BytesSent: c.sent.Load(),
 	}
-	if secure, ok := c.socket.Conn.(*tls.Conn); ok {
-		info.TLS = new(secure.ConnectionState())
+	if c.tunnel != nil {
+		info.TLS = new(c.tunnel.tls.ConnectionState())
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -13,6 +13,8 @@
 package amqp
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"log/slog"
 	"maps"
@@ -33,6 +35,8 @@ type Options struct {
 	Version, ClusterName string
 	MaxMessageSize       int64
 	HandshakeTimeout     time.Duration
+	// CertificateUser returns the user that a verified client certificate names.
+	CertificateUser func(*x509.Certificate) string
 }
 
 // Server accepts AMQP connections.
@@ -52,15 +56,16 @@ func NewServer(o Options) *Server {
 	return &Server{Options: o, greeting: greeting(o), conns: map[*conn]struct{}{}}
 }
 
-// Serve accepts connections from l, in the background, until Close.
-func (s *Server) Serve(l net.Listener) {
+// Serve accepts connections from l, in the background, until Close. They
+// speak TLS if secure is not nil.
+func (s *Server) Serve(l net.Listener, secure *tls.Config) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listeners = append(s.listeners, l)
-	s.wg.Go(func() { s.accept(l) })
+	s.wg.Go(func() { s.accept(l, secure) })
 }
 
-func (s *Server) accept(l net.Listener) {
+func (s *Server) accept(l net.Listener, secure *tls.Config) {
 	const firstPause, longestPause = 5 * time.Millisecond, 500 * time.Millisecond
 	pause := firstPause
 	for {
@@ -78,19 +83,23 @@ func (s *Server) accept(l net.Listener) {
 			continue
 		}
 		pause = firstPause
-		s.Adopt(socket, "")
+		s.admit(newConn(s, socket, secure))
 	}
 }
 
 // Adopt serves a connection in the background. If it reached the node under a
 // user's name, as through the HTTP API, nobody else can open it.
 func (s *Server) Adopt(socket net.Conn, user string) {
-	c := newConn(s, socket)
+	c := newConn(s, socket, nil)
 	c.reservedFor = user
+	s.admit(c)
+}
+
+func (s *Server) admit(c *conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		socket.Close()
+		c.socket.Close()
 		return
 	}
 	s.conns[c] = struct{}{}

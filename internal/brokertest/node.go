@@ -36,7 +36,7 @@ func OpenNode(t testing.TB, o broker.Options) *Node {
 	t.Cleanup(func() { n.Close() })
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	Must(t, err)
-	n.amqp.Serve(listener)
+	n.amqp.Serve(listener, nil)
 	n.Broker = At(t, listener.Addr().String())
 	return n
 }

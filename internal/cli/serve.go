@@ -17,8 +17,8 @@ type serveCmd struct {
 	Config string `env:"LEVERET_CONFIG" placeholder:"FILE" help:"A TOML file whose keys are the names of these flags."`
 
 	DataDir          string        `env:"LEVERET_DATA_DIR" placeholder:"DIR" help:"Where to keep data. By default, leveret in your user's data folder."`
-	AMQPAddr         string        `name:"amqp-addr" env:"LEVERET_AMQP_ADDR" default:"${amqp_addr}" placeholder:"HOST:PORT" help:"Where to listen for AMQP (${default})."`
-	HTTPAddr         string        `name:"http-addr" env:"LEVERET_HTTP_ADDR" default:"${http_addr}" placeholder:"HOST:PORT" help:"Where to listen for HTTP (${default})."`
+	AMQPAddr         string        `name:"amqp-addr" env:"LEVERET_AMQP_ADDR" default:"${amqp_addr}" placeholder:"HOST:PORT" help:"Where to listen for AMQP (${default}), or off."`
+	HTTPAddr         string        `name:"http-addr" env:"LEVERET_HTTP_ADDR" default:"${http_addr}" placeholder:"HOST:PORT" help:"Where to listen for HTTP (${default}), or off."`
 	MetricsAddr      string        `env:"LEVERET_METRICS_ADDR" placeholder:"HOST:PORT" help:"Where to serve Prometheus metrics without a login. By default nowhere."`
 	MemoryBudget     byteSize      `env:"LEVERET_MEMORY_BUDGET" placeholder:"SIZE" help:"Memory for messages; past it they go to disk. By default, 40% of the container's or machine's."`
 	DiskFreeLimit    byteSize      `env:"LEVERET_DISK_FREE_LIMIT" placeholder:"SIZE" help:"Free disk space at which publishers are blocked. By default 128MiB, or a quarter of a smaller disk."`
@@ -28,6 +28,19 @@ type serveCmd struct {
 	HandshakeTimeout time.Duration `env:"LEVERET_HANDSHAKE_TIMEOUT" default:"${handshake_timeout}" placeholder:"TIME" help:"How long a client may take to connect (${default})."`
 	LogLevel         slog.Level    `env:"LEVERET_LOG_LEVEL" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (${default})."`
 	LogFormat        string        `env:"LEVERET_LOG_FORMAT" default:"text" enum:"text,json" placeholder:"FORMAT" help:"text or json (${default})."`
+
+	DefaultUser  string `group:"First user" env:"LEVERET_DEFAULT_USER,RABBITMQ_DEFAULT_USER" placeholder:"NAME" help:"An administrator who replaces the built-in guest, and may log in from anywhere."`
+	DefaultPass  secret `group:"First user" env:"LEVERET_DEFAULT_PASS,RABBITMQ_DEFAULT_PASS" placeholder:"TEXT" help:"Their password. Others on this machine can see a flag, so prefer the variable or the settings file."`
+	DefaultVHost string `group:"First user" name:"default-vhost" env:"LEVERET_DEFAULT_VHOST,RABBITMQ_DEFAULT_VHOST" placeholder:"NAME" help:"The first vhost. By default, /."`
+
+	AMQPSAddr        string `group:"TLS" name:"amqps-addr" env:"LEVERET_AMQPS_ADDR" placeholder:"HOST:PORT" help:"Where to listen for AMQP with TLS, usually on port 5671. By default, nowhere."`
+	HTTPSAddr        string `group:"TLS" name:"https-addr" env:"LEVERET_HTTPS_ADDR" placeholder:"HOST:PORT" help:"Where to listen for HTTPS. On the port of http-addr, it takes its place."`
+	TLSCert          string `group:"TLS" name:"tls-cert" env:"LEVERET_TLS_CERT" placeholder:"FILE" predictor:"file" help:"The broker's certificate and its intermediates, in PEM. A renewed file needs no restart."`
+	TLSKey           string `group:"TLS" name:"tls-key" env:"LEVERET_TLS_KEY" placeholder:"FILE" predictor:"file" help:"Its key, unless that is in the same file."`
+	TLSClientCA      string `group:"TLS" name:"tls-client-ca" env:"LEVERET_TLS_CLIENT_CA" placeholder:"FILE" predictor:"file" help:"The CAs of client certificates, with which AMQP clients may log in as EXTERNAL."`
+	TLSLoginFrom     string `group:"TLS" name:"tls-login-from" env:"LEVERET_TLS_LOGIN_FROM" default:"common-name" enum:"common-name,distinguished-name" placeholder:"PART" help:"A certificate's user: its common-name or distinguished-name (${default})."`
+	AMQPSRequireCert bool   `group:"TLS" name:"amqps-require-cert" env:"LEVERET_AMQPS_REQUIRE_CERT" help:"Refuse AMQPS clients that have no certificate."`
+	HTTPSRequireCert bool   `group:"TLS" name:"https-require-cert" env:"LEVERET_HTTPS_REQUIRE_CERT" help:"Refuse HTTPS clients that have no certificate."`
 }
 
 var serveDefaults = kong.Vars{
@@ -45,6 +58,7 @@ Examples:
 
   leveret serve
   leveret serve --data-dir /var/lib/leveret --memory-budget 2GiB
+  leveret serve --amqps-addr :5671 --tls-cert cert.pem --tls-key key.pem
   leveret serve --config /etc/leveret/leveret.toml`
 }
 
@@ -63,6 +77,12 @@ func (c *serveCmd) Run(ctx context.Context, out *streams) error {
 		MemoryBudget: int64(c.MemoryBudget), DiskFreeLimit: int64(c.DiskFreeLimit),
 		LostMaxSize: int64(c.LostMaxSize), LostMaxAge: c.LostMaxAge,
 		MaxMessageSize: int64(c.MaxMessageSize), HandshakeTimeout: c.HandshakeTimeout, Logger: log,
+		DefaultUser: c.DefaultUser, DefaultPass: string(c.DefaultPass), DefaultVHost: c.DefaultVHost,
+		AMQPSAddr: c.AMQPSAddr, HTTPSAddr: c.HTTPSAddr,
+		TLS: leveret.TLS{
+			CertFile: c.TLSCert, KeyFile: c.TLSKey, ClientCAFile: c.TLSClientCA, LoginFrom: c.TLSLoginFrom,
+			AMQPSRequireCert: c.AMQPSRequireCert, HTTPSRequireCert: c.HTTPSRequireCert,
+		},
 	})
 	if err != nil {
 		return err

@@ -1,0 +1,79 @@
+package leveret
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	"github.com/leveret-mq/leveret/internal/api"
+)
+
+// Off is the address of a protocol that the broker is not to listen for.
+const Off = "off"
+
+func listens(address string) bool { return address != "" && address != Off }
+
+// unlessTakenBy turns a plain address off if the one for TLS has its port.
+func unlessTakenBy(plain, secure string) string {
+	_, port, _ := net.SplitHostPort(plain) // a malformed address fails to listen
+	if _, taken, err := net.SplitHostPort(secure); err == nil && taken == port && port != "0" {
+		return Off
+	}
+	return plain
+}
+
+// listeners are a broker's sockets. Those that are off are nil.
+type listeners struct{ amqp, amqps, http, https, metrics net.Listener }
+
+// endpoint is one of them, with what it is called and the setting that places it.
+type endpoint struct {
+	listener *net.Listener
+	address  *string
+	// name is for people, and protocol is what RabbitMQ's API calls it.
+	name, protocol string
+}
+
+// endpoints returns those that c turns on.
+func (l *listeners) endpoints(c *Config) (on []endpoint) {
+	for _, e := range []endpoint{
+		{&l.amqp, &c.AMQPAddr, "AMQP", "amqp"},
+		{&l.http, &c.HTTPAddr, "HTTP", "http"},
+		{&l.amqps, &c.AMQPSAddr, "AMQPS", "amqp/ssl"},
+		{&l.https, &c.HTTPSAddr, "HTTPS", "https"},
+		{&l.metrics, &c.MetricsAddr, "metrics", "http/prometheus"},
+	} {
+		if listens(*e.address) {
+			on = append(on, e)
+		}
+	}
+	return on
+}
+
+// open opens them all or none, and puts the addresses that they got into c.
+func (l *listeners) open(c *Config) error {
+	endpoints := l.endpoints(c)
+	for i, e := range endpoints {
+		listener, err := net.Listen("tcp", *e.address)
+		if err != nil {
+			for _, opened := range endpoints[:i] {
+				(*opened.listener).Close()
+			}
+			if op, ok := errors.AsType[*net.OpError](err); ok {
+				err = op.Err
+			}
+			return fmt.Errorf("cannot listen for %s on %s: %w", e.name, *e.address, err)
+		}
+		*e.listener, *e.address = listener, listener.Addr().String()
+	}
+	return nil
+}
+
+// describe returns the addresses for the API, and as attributes for the log.
+func (l *listeners) describe(c *Config) (listed []api.Listener, logged []any) {
+	for _, e := range l.endpoints(c) {
+		listed = append(listed, api.Listener{Protocol: e.protocol, Address: *e.address})
+		logged = append(logged, strings.ToLower(e.name), *e.address)
+	}
+	return listed, logged
+}

@@ -62,13 +62,17 @@ func (l *timeline) periods(since second, yield func(*period)) {
 // grains says how finely the past is kept: in periods of a length, until they
 // reach an age. Each length divides the next.
 var grains = [...]struct{ length, age, ageIfCrowded second }{
-	{1, minute + 5, 5},
-	{5, 10 * minute, minute},
+	{1, minute + 5, rateWindow},
+	{5, 10 * minute, rateWindow},
+	{10, 10 * minute, minute},
 	{minute, hour, 5 * minute},
-	{5 * minute, 8 * hour, hour},
+	{5 * minute, 8 * hour, 5 * minute},
+	{10 * minute, 8 * hour, hour},
 	{30 * minute, day, hour},
-	{2 * hour, week, day},
-	{12 * hour, week, week},
+	{2 * hour, week, hour},
+	{4 * hour, week, day},
+	{12 * hour, week, day},
+	{day, week, week},
 }
 
 // bucket returns the start of the stretch whose periods are merged with the one
@@ -210,7 +214,7 @@ func (l *timeline) appendNext(w codec.Writer, p *period) codec.Writer {
 }
 
 // compact rewrites the log, with the live period if there is one, at the grain
-// that suits the age of each part. If it is growing it gets a quarter to spare,
+// that suits the age of each part. If it is growing it gets an eighth to spare,
 // so the work comes to a few periods' worth for each that is added.
 func (r *recorder) compact(l *timeline, values Values, growing bool) {
 	now, crowded := r.to.second(), r.bytes > roomyBytes && l != r.node
@@ -235,7 +239,7 @@ func (r *recorder) compact(l *timeline, values Values, growing bool) {
 
 	room := len(w)
 	if growing {
-		room += room / 4
+		room += room / 8
 	}
 	if room > cap(l.log) || room < cap(l.log)*3/4 {
 		r.replace(l, slices.Grow([]byte(nil), room))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/alecthomas/kong"
 )
@@ -50,22 +51,27 @@ type streams struct {
 	Out, Err io.Writer
 }
 
+func newParser(options ...kong.Option) *kong.Kong {
+	return kong.Must(new(commands), append(options,
+		kong.Name("leveret"),
+		kong.Description("Leveret is a message broker that speaks AMQP 0-9-1."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.Help(printHelp),
+		serveDefaults,
+	)...)
+}
+
 // Run runs the command that args name until it ends or ctx does, and returns
 // its exit code.
 func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	helped := false
-	parser := kong.Must(new(commands),
-		kong.Name("leveret"),
-		kong.Description("Leveret is a message broker that speaks AMQP 0-9-1."),
+	parser := newParser(
 		kong.Writers(out, errOut),
 		kong.Exit(func(int) { helped = true }),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
-		kong.Help(printHelp),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(&streams{In: in, Out: out, Err: errOut}),
-		serveDefaults,
 	)
 	if len(args) == 0 {
 		args = []string{"--help"}
@@ -92,9 +98,12 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 	return 0
 }
 
+// urlPassword finds the password of a URL that a mistyped command line puts in an error.
+var urlPassword = regexp.MustCompile(`(://[^\s:/@]*):\S*@`)
+
 func report(w io.Writer, err error) {
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	fmt.Fprintln(w, "leveret:", printableLines(err.Error()))
+	fmt.Fprintln(w, "leveret:", printableLines(urlPassword.ReplaceAllString(err.Error(), "$1:***@")))
 }

@@ -27,8 +27,7 @@ func newMessagePrinter(out *output, raw bool) *messagePrinter {
 	p := &messagePrinter{w: bufio.NewWriterSize(out.Out, 64<<10), raw: raw}
 	_, p.onTerminal = terminal(out.Out)
 	if out.json {
-		p.encoder = json.NewEncoder(p.w)
-		p.encoder.SetEscapeHTML(false)
+		p.encoder = newJSONEncoder(p.w)
 	}
 	return p
 }

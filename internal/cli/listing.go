@@ -50,7 +50,7 @@ func (l listing[T]) printJSON(ctx context.Context, api *client, out *output) err
 				return api.unreadable(err)
 			}
 		}
-		_, err := fmt.Fprintf(w, "%s%s", before, raw)
+		_, err := fmt.Fprintf(printableJSON{w}, "%s%s", before, raw)
 		before, end = ",\n", "\n]\n"
 		return err
 	})

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,10 +26,35 @@ type output struct {
 
 // printJSON prints a value, or a json.RawMessage, indented.
 func (o *output) printJSON(value any) error {
-	encoder := json.NewEncoder(o.Out)
-	encoder.SetEscapeHTML(false)
+	encoder := newJSONEncoder(o.Out)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
+}
+
+// newJSONEncoder returns an encoder whose output is fit for a terminal.
+func newJSONEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(printableJSON{w})
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+// printableJSON escapes the characters that JSON lets stand in a string and a
+// terminal would act on. No write may end within a character.
+type printableJSON struct{ io.Writer }
+
+func (w printableJSON) Write(text []byte) (int, error) {
+	for rest := text; ; {
+		at := bytes.IndexFunc(rest, func(r rune) bool { return r > '~' && needsEscape(r) })
+		if at < 0 {
+			_, err := w.Writer.Write(rest)
+			return len(text), err
+		}
+		r, n := utf8.DecodeRune(rest[at:])
+		if _, err := fmt.Fprintf(w.Writer, `%s\u%04x`, rest[:at], r); err != nil {
+			return 0, err
+		}
+		rest = rest[at+n:]
+	}
 }
 
 // say prints a line for people on standard output, and nothing under --json.

@@ -80,9 +80,7 @@ func (p pairs) String() string {
 		text, plain := p[key].(string)
 		if !plain || text == "" || strings.Contains(text, " ") || json.Valid([]byte(text)) {
 			var b strings.Builder
-			encoder := json.NewEncoder(&b)
-			encoder.SetEscapeHTML(false)
-			if err := encoder.Encode(p[key]); err != nil {
+			if err := newJSONEncoder(&b).Encode(p[key]); err != nil {
 				fmt.Fprint(&b, p[key])
 			}
 			text = strings.TrimSpace(b.String())

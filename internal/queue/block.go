@@ -33,6 +33,7 @@ type block struct {
 
 	contents
 	saved saved
+	sizes []uint32         // of its bodies while it is on disk, if kept: see keepSizes
 	birth journal.Position // no record about its messages begins before this
 	deadlines
 
@@ -164,11 +165,25 @@ func (b *block) firstReady() Ref {
 	}
 }
 
+// keepSizes lets b be weighed exactly once its bytes have left memory.
+func (b *block) keepSizes() {
+	b.sizes = make([]uint32, b.index(b.end))
+	for i := range b.sizes {
+		b.sizes[i] = uint32(b.bodySize(i))
+	}
+}
+
 // weigh returns the body bytes of s, whose messages are live. If the block is
-// on disk, it gives an estimate and marks the block stale.
+// on disk without its sizes, it gives an estimate and marks the block stale.
 func (b *block) weigh(s Span) (bytes int64) {
 	if s.Mask == 0 {
 		return 0
+	}
+	if b.sizes != nil {
+		for r := range s.refs() {
+			bytes += int64(b.sizes[b.index(r)])
+		}
+		return bytes
 	}
 	if !b.resident() {
 		b.stale = true

@@ -128,7 +128,7 @@ func (q *Queue) trim(w *Work) {
 	for q.cfg.Overflow == DropHead && q.ready > 0 && q.fuel > 0 && q.over(0, 0) {
 		b := q.front()
 		// Only a limit in bytes needs to see the message.
-		if !b.resident() && int64(q.ready) <= q.cfg.MaxLength {
+		if !b.resident() && q.cfg.MaxBytes != Unlimited {
 			return
 		}
 		q.kill(w, b, b.firstReady().Span(), MaxLength)

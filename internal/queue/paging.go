@@ -195,7 +195,7 @@ func (q *Queue) install(w *Work, b *block, u unpacked) (damaged int) {
 		u.release()
 		return damaged
 	}
-	b.contents, b.unordered, b.due = u.contents, u.unordered, nil
+	b.contents, b.unordered, b.due, b.sizes = u.contents, u.unordered, nil, nil
 	q.resident += b.size()
 	if b.stale {
 		var live, ready, transient int64

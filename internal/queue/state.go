@@ -165,6 +165,10 @@ func (q *Queue) thin(b *block, n int) {
 func (q *Queue) evict(b *block) {
 	if b.resident() {
 		b.shortenIndex()
+		// A limit in bytes must not act on estimates of what is requeued.
+		if b.ready < b.live && q.cfg.MaxBytes != Unlimited {
+			b.keepSizes()
+		}
 		q.resident -= b.size()
 		b.contents.release()
 	}

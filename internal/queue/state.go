@@ -164,6 +164,7 @@ func (q *Queue) thin(b *block, n int) {
 // evict frees b's bytes.
 func (q *Queue) evict(b *block) {
 	if b.resident() {
+		b.sealed = true
 		b.shortenIndex()
 		// A limit in bytes must not act on estimates of what is requeued.
 		if b.ready < b.live && q.cfg.MaxBytes != Unlimited {

@@ -95,7 +95,7 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 		metrics: metrics.NewServer(scrapes),
 	}
 	b.http = api.NewServer(api.Options{
-		Broker: core, Logger: c.Logger, Node: node, Metrics: scrapes, AdoptAMQP: b.amqp.Adopt,
+		Broker: core, Logger: c.Logger, Node: node, Stats: tracker, Metrics: scrapes, AdoptAMQP: b.amqp.Adopt,
 		Listeners: listed,
 	})
 	b.serveAMQP(l.amqp, nil)

@@ -15,11 +15,13 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/stats"
 )
 
 // Options configure the server.
 type Options struct {
 	Broker *broker.Broker
+	Stats  *stats.Tracker
 	Logger *slog.Logger
 	// Node is the node's name, and the cluster's until that is given another.
 	Node string

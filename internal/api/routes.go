@@ -45,6 +45,7 @@ func routes() []route {
 	return slices.Concat(
 		healthRoutes(),
 		loginRoutes(),
+		capacityRoutes(),
 		openAPIRoutes(),
 		tunnelRoutes(),
 		peekRoutes(),

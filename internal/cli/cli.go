@@ -18,9 +18,10 @@ const (
 
 // commands is the whole grammar.
 type commands struct {
-	Serve  serveCmd  `cmd:"" group:"Run" help:"Run the broker."`
-	Status statusCmd `cmd:"" group:"Run" help:"Show what a broker is doing."`
-	Health healthCmd `cmd:"" group:"Run" help:"Check that a broker is well."`
+	Serve    serveCmd    `cmd:"" group:"Run" help:"Run the broker."`
+	Status   statusCmd   `cmd:"" group:"Run" help:"Show what a broker is doing."`
+	Health   healthCmd   `cmd:"" group:"Run" help:"Check that a broker is well."`
+	Capacity capacityCmd `cmd:"" group:"Run" help:"Show averages and peaks, to size the hardware."`
 
 	Publish publishCmd `cmd:"" group:"Messages" help:"Publish a message, or one for each line."`
 	Consume consumeCmd `cmd:"" group:"Messages" help:"Take messages from a queue, and print them."`

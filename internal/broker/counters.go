@@ -1,6 +1,11 @@
 package broker
 
-import "sync"
+import (
+	"path"
+	"sync"
+
+	"github.com/leveret-mq/leveret/internal/store/segment"
+)
 
 // SizeBounds are the upper bounds of PublishCounters.Sizes, whose last bucket has none.
 var SizeBounds = [...]int{100, 1e3, 1e4, 1e5, 1e6, 1e7, 5e7, 1e8}
@@ -64,6 +69,16 @@ type Counters struct {
 	LostDropped uint64
 	// Damaged counts the messages that have failed their checksums.
 	Damaged uint64
+}
+
+// DamagedCopies returns the files in which damaged data has been set aside, by
+// their paths in the data directory. They stay until someone removes them.
+func (b *Broker) DamagedCopies() []string {
+	names, _ := b.fs.List(segment.DamagedDir) // it is made for the first of them
+	for i, name := range names {
+		names[i] = path.Join(segment.DamagedDir, name)
+	}
+	return names
 }
 
 // CountConfirms counts publishes that have been acked.

@@ -64,6 +64,7 @@ func (q *Queue) remember(id idHash, stored bool, at int64) {
 	if n := len(g.seen); n >= generationSize || n >= smallestGeneration && s.ids.Load()*idCost > s.pool.Budget()/idShare {
 		if at-q.dedup.older.latest < int64(q.cfg.DedupWindow) {
 			q.counters.ForgottenEarly += uint64(len(q.dedup.older.seen))
+			q.ailing().ForgotAt = at
 		}
 		q.ageIDs()
 	}

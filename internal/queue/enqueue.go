@@ -58,6 +58,7 @@ func (q *Queue) acceptItem(w *Work, it *Item, i int, admitted bool, more int) {
 		w.logPut(q, r, i, ttl)
 	} else if it.Persistent {
 		q.counters.Unsafe++
+		q.ailing().UnsafeAt = w.now
 	}
 	switch {
 	case refused && it.Answered:

@@ -43,7 +43,8 @@ type Queue struct {
 	opened   bool
 	openedAt journal.Position
 
-	dedup *dedup
+	dedup    *dedup
+	symptoms *symptoms
 
 	changed   bool // it is in the store's list of those that have
 	deleted   bool

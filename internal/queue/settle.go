@@ -56,6 +56,7 @@ func (q *Queue) requeue(w *Work, b *block, s Span, retry bool) {
 			}
 		}
 	}
+	q.watch(b, s, retry, w.now)
 	if back := s.only(^spent.Mask); back.Mask != 0 && retry {
 		q.kill(w, b, back, Retry)
 	} else if back.Mask != 0 {

@@ -23,8 +23,8 @@ type ExchangeStats struct {
 type UnroutableKey struct {
 	Key   string
 	Count uint64
-	// At is when it was last seen, in Unix nanoseconds.
-	At int64
+	// At is when it was last seen, and DroppedAt when last dropped or 0, in Unix nanoseconds.
+	At, DroppedAt int64
 }
 
 type exchangeCounters struct {
@@ -65,7 +65,10 @@ func (x *Exchange) CountUnroutable(key []byte, returned bool, now int64) {
 		i = min(len(c.Unroutable), recentKeys-1)
 		c.Unroutable = append(c.Unroutable[:i], UnroutableKey{Key: string(key)})
 	}
-	latest := UnroutableKey{c.Unroutable[i].Key, c.Unroutable[i].Count + 1, now}
+	latest := UnroutableKey{c.Unroutable[i].Key, c.Unroutable[i].Count + 1, now, now}
+	if returned {
+		latest.DroppedAt = c.Unroutable[i].DroppedAt
+	}
 	copy(c.Unroutable[1:], c.Unroutable[:i])
 	c.Unroutable[0] = latest
 }

@@ -52,5 +52,6 @@ func routes() []route {
 		replayRoutes(),
 		lostRoutes(),
 		explainRoutes(),
+		doctorRoutes(),
 	)
 }

@@ -61,6 +61,7 @@ type Batch struct {
 
 	targets []*Target // those beyond len are spare
 	index   map[*Queue]*Target
+	again   bool // its items may have been put before, by a record that a crash lost
 }
 
 // Target is a batch's changes to one queue.
@@ -141,7 +142,7 @@ func (b *Batch) Reset() {
 		clear(t.settlements)
 		*t = Target{runs: t.runs[:0], settlements: t.settlements[:0]}
 	}
-	b.Items, b.targets, b.index = b.Items[:0], b.targets[:0], nil
+	b.Items, b.targets, b.index, b.again = b.Items[:0], b.targets[:0], nil, false
 }
 
 // Put sends item i, of about size bytes, to the queue. Items must be put in order.

@@ -3,6 +3,7 @@ package queue
 import (
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/message"
@@ -92,6 +93,7 @@ func (q *Queue) reap(w *Work) int {
 	w.release()
 
 	if !w.moves.Empty() && w.readPlucks(q) {
+		w.moves.again = slices.ContainsFunc(w.letters, q.store.mayHaveMoved)
 		q.store.hooks.DeadLetter(w, q, w.letters, &w.moves)
 	}
 	w.moves.Reset()
@@ -100,6 +102,14 @@ func (q *Queue) reap(w *Work) int {
 	}
 	w.letters, w.held = w.letters[:0], w.held[:0]
 	return spent
+}
+
+// mayHaveMoved reports whether the run before this one could have moved l on.
+// Nobody waits for a move to be synced, so a crash can undo one whose message
+// has been delivered from its new queue.
+func (s *Store) mayHaveMoved(l Letter) bool {
+	started := s.epoch.UnixNano()
+	return l.Time < started && (l.Reason != Expired || l.Deadline < started)
 }
 
 // FinishDeaths moves on the messages that have died or expired by now, which

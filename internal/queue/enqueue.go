@@ -19,6 +19,13 @@ func (q *Queue) accept(w *Work, batch *Batch, t *Target, admitted bool) {
 			}
 		}
 	}
+	if openAtCrash := q.opened && q.openedAt == 0; openAtCrash && batch.again {
+		for _, l := range q.levels {
+			if l != nil {
+				l.delivered = l.next
+			}
+		}
+	}
 }
 
 func (q *Queue) acceptItem(w *Work, it *Item, i int, admitted bool, more int) {

@@ -139,6 +139,9 @@ func (b *Broker) recover(sizes Sizes, first FirstUser) error {
 // checkUnused makes sure that a directory without a manifest holds no messages,
 // which starting afresh would discard.
 func checkUnused(dir vfs.FS) error {
+	if f, err := dir.Open(manifest.Restoring); err == nil {
+		return errors.Join(errors.New("a restore into it did not finish: empty it, and restore again"), f.Close())
+	}
 	for _, sub := range []string{"journal", segment.Dir} {
 		names, err := dir.List(sub)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -40,6 +41,10 @@ type checkpointer struct {
 	// covered is how many of the bytes written the manifest covers, and limit how much
 	// more may follow before the next checkpoint.
 	covered, limit atomic.Int64
+
+	// replacing is held over steps 3 and 4, so that a Moment finds the manifest
+	// together with its files.
+	replacing sync.Mutex
 
 	// Owned by the goroutine.
 	at      time.Time
@@ -180,6 +185,8 @@ func (c *checkpointer) checkpoint(from journal.Position, final bool) error {
 	if err := b.journal.Wait(end); err != nil {
 		return err
 	}
+	c.replacing.Lock()
+	defer c.replacing.Unlock()
 	survey.Prepare()
 	if err := manifest.Write(b.fs, m); err != nil {
 		return err

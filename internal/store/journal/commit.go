@@ -101,8 +101,8 @@ func (c *committer) nextFile(insist bool) error {
 		}
 		full.close()
 		full.next = c.tail.position
-		supply.retire(full)
 	}
+	supply.advance(next)
 	c.tail.file, c.tail.offset = next, 0
 	return nil
 }

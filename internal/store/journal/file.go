@@ -32,6 +32,7 @@ type file struct {
 	size    int64    // a multiple of blockSize
 	written int64    // blocks before this offset are known to have been written in some life
 	next    Position // once sealed, where the next file starts
+	pins    int      // excerpts that hold it; guarded by the supply's mu, whoever holds the file
 }
 
 func (f *file) open(fs vfs.FS) (err error) {

@@ -50,6 +50,8 @@ type supply struct {
 	mu       sync.Mutex
 	ready    []*file
 	sealed   []*file
+	current  *file // the tail's
+	released Position
 	fileSize int64 // of new files: it doubles with each file filled
 }
 
@@ -62,7 +64,7 @@ func newSupply(fs vfs.FS, o Options, found *recovered) *supply {
 	}
 	s.fileSize = s.smallSize
 	if current := found.tail.file; current != nil {
-		s.nextNumber = current.number + 1
+		s.current, s.nextNumber = current, current.number+1
 	}
 	return s
 }
@@ -223,26 +225,32 @@ func (s *supply) takeReady() *file {
 	return f
 }
 
-// retire takes back a file that is sealed and closed.
-func (s *supply) retire(f *file) {
+// advance notes that the tail has moved on to next, and takes back its last file,
+// if it had one, sealed and closed.
+func (s *supply) advance(next *file) {
 	s.mu.Lock()
-	s.sealed = append(s.sealed, f)
-	s.fileSize = min(2*s.fileSize, s.largeSize)
+	if s.current != nil {
+		s.sealed = append(s.sealed, s.current)
+		s.fileSize = min(2*s.fileSize, s.largeSize)
+	}
+	s.current = next
 	s.mu.Unlock()
 	s.wake.send()
 }
 
 // release frees the files before the one that holds the byte before p. Open
-// needs that one to find p.
+// needs that one to find p. Pinned files wait for a later call.
 func (s *supply) release(p Position) {
 	s.disk.Lock()
 	s.mu.Lock()
-	count := 0
-	for count < len(s.sealed) && s.sealed[count].next < p {
-		count++
-	}
-	s.free = append(s.free, s.sealed[:count]...)
-	s.sealed = slices.Delete(s.sealed, 0, count)
+	s.released = max(s.released, p)
+	s.sealed = slices.DeleteFunc(s.sealed, func(f *file) bool {
+		spent := f.next < s.released && f.pins == 0
+		if spent {
+			s.free = append(s.free, f)
+		}
+		return spent
+	})
 	s.mu.Unlock()
 	s.disk.Unlock()
 

@@ -22,6 +22,8 @@ import (
 const (
 	// Name is the manifest's name in the data directory.
 	Name = "manifest"
+	// Restoring is its name while a backup is being restored.
+	Restoring = Name + ".restoring"
 	// Version is the format of the data directory that this build writes.
 	Version = 1
 
@@ -61,10 +63,11 @@ func Read(fs vfs.FS) (Manifest, error) {
 	if err != nil {
 		return Manifest{}, err
 	}
-	return parse(data)
+	return Parse(data)
 }
 
-func parse(data []byte) (Manifest, error) {
+// Parse returns the manifest that a file holds. Its sections share data.
+func Parse(data []byte) (Manifest, error) {
 	const head = len(magic) + 4
 	if len(data) < head+4 || !bytes.HasPrefix(data, []byte(magic)) {
 		return Manifest{}, fmt.Errorf("%s is damaged, or was not written by Leveret", Name)

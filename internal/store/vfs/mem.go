@@ -299,7 +299,7 @@ func (m *Mem) SyncDir(dir string) error {
 
 // Lock implements FS.
 func (m *Mem) Lock() (io.Closer, error) {
-	err := m.do(OpLock, lockName, func() error {
+	err := m.do(OpLock, LockName, func() error {
 		if m.locked {
 			return ErrLocked
 		}

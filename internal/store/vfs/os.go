@@ -14,7 +14,9 @@ import (
 const (
 	fileMode = 0o600
 	dirMode  = 0o700
-	lockName = "lock"
+
+	// LockName is the file by which a directory of the operating system is locked.
+	LockName = "lock"
 )
 
 // OS returns the directory dir of the operating system, and creates it, for
@@ -59,7 +61,7 @@ func makeDurableDir(dir string) error {
 // checkWritable opens the lock file, which stays, so that the check needs no
 // free space on any start but the first.
 func checkWritable(dir string) error {
-	f, err := openFile(filepath.Join(dir, lockName), os.O_CREATE)
+	f, err := openFile(filepath.Join(dir, LockName), os.O_CREATE)
 	if err != nil {
 		return err
 	}
@@ -99,7 +101,7 @@ func (o osFS) List(dir string) ([]string, error) {
 }
 
 func (o osFS) Lock() (io.Closer, error) {
-	lock := flock.New(o.path(lockName), flock.SetPermissions(fileMode))
+	lock := flock.New(o.path(LockName), flock.SetPermissions(fileMode))
 	switch locked, err := lock.TryLock(); {
 	case err != nil:
 		return nil, fmt.Errorf("lock %s: %w", o.root, err)

@@ -131,7 +131,7 @@ func TestTheDataDirectoryIsPrivateAndMustBeADirectory(t *testing.T) {
 	disk, err := OS(root)
 	must(t, err)
 	must(t, errors.Join(disk.MkdirAll("dir"), WriteAtomic(disk, "file", nil)))
-	for _, name := range []string{".", "dir", "file", lockName} {
+	for _, name := range []string{".", "dir", "file", LockName} {
 		info, err := os.Stat(filepath.Join(root, name))
 		must(t, err)
 		if info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {

@@ -236,6 +236,7 @@ func TestTLSRecordsMayArriveInPiecesAndAStopIsAnnounced(t *testing.T) {
 }
 
 func TestExternalLogsInAsTheUserThatAVerifiedCertificateNames(t *testing.T) {
+	t.Parallel() // a refused login takes seconds
 	s := prepareTLS(t).start()
 	brokertest.Equal(t, "app's certificate", s.admits(s.client(named(t, s.ca, "app")), byCertificate), true)
 	brokertest.Equal(t, "a stranger's, with app's password", s.admits(s.client(named(t, s.ca, "eve")), byPassword), true)
@@ -260,6 +261,7 @@ func TestExternalIsRefusedWhereItWasNotOffered(t *testing.T) {
 }
 
 func TestExternalCanTakeTheDistinguishedName(t *testing.T) {
+	t.Parallel() // a refused login takes seconds
 	s := prepareTLS(t)
 	s.config.DefaultUser, s.config.TLS.LoginFrom = `CN=app,O=Acme\, Inc.`, leveret.LoginFromDistinguishedName
 	s.start()

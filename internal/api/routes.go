@@ -43,6 +43,7 @@ func (r route) upTo(bytes int64) route {
 // routes is every route.
 func routes() []route {
 	return slices.Concat(
+		backupRoutes(),
 		healthRoutes(),
 		loginRoutes(),
 		capacityRoutes(),

@@ -166,9 +166,9 @@ func hasStatus(err error, status int) bool {
 func (c *client) refused(response *http.Response) *refusal {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, largestRefusal)) // the status says enough without it
 	r := &refusal{status: response.StatusCode, body: body}
-	var said struct{ Error, Reason string }
+	var said struct{ Error, Reason, Detail string }
 	if json.Unmarshal(body, &said) == nil {
-		r.reason = cmp.Or(said.Reason, said.Error)
+		r.reason = cmp.Or(said.Detail, said.Reason, said.Error)
 	}
 	switch {
 	case r.status == http.StatusUnauthorized && said.Error != "not_authorised": // which is for a right that the user lacks

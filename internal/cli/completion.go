@@ -23,27 +23,35 @@ const (
 
 var completionScripts = map[string]string{
 	"bash": `_leveret() {
-	local line=${COMP_LINE:0:COMP_POINT} words=() names=() word
-	# Not COMP_WORDS, which keeps quotes and splits at = and :.
-	mapfile -t words < <(xargs printf '%s\n' <<<"$line" 2>/dev/null)
-	[[ $line == *[^\\]' ' ]] && words+=('')
+	local line=${COMP_LINE:0:COMP_POINT} words=() names=() word quote split
+	# Not COMP_WORDS, which keeps quotes and splits at = and :. The last quote may be open.
+	for quote in '' "'" '"'; do
+		split=$(xargs printf '%s\n' <<<"$line$quote" 2>/dev/null) && break
+	done
+	mapfile -t words <<<"$split"
+	[[ -z $quote && $line == *[^\\]' ' ]] && words+=('')
 	mapfile -t names < <(leveret __complete "${words[@]:1}" 2>/dev/null)
 	COMPREPLY=()
 	if [[ ${names[0]} == $'\tfiles' ]]; then
 		compopt -o default
 		return
 	fi
-	# Bash replaces only what follows the last of those.
+	# Outside quotes, bash replaces only what follows the last = or :.
 	local kept=${words[-1]%"${words[-1]##*[=:]}"}
 	for word in "${names[@]}"; do
-		COMPREPLY+=("$(printf %q "${word#"$kept"}")")
+		case $quote in
+		'') printf -v word %q "${word#"$kept"}" ;;
+		"'") [[ $word == *"'"* ]] && continue ;;
+		*) [[ $word == *[\"\$\\!$'\x60']* ]] && continue ;;
+		esac
+		COMPREPLY+=("$word")
 	done
 }
 complete -F _leveret leveret
 `,
 	"zsh": `#compdef leveret
 _leveret() {
-	local -a names=(${(f)"$(leveret __complete "${(@Q)words[2,CURRENT]}" 2>/dev/null)"})
+	local -a names=(${(f)"$(leveret __complete "${(@Q)words[2,CURRENT-1]}" "${(Q)PREFIX}" 2>/dev/null)"})
 	if [[ $names[1] == $'\tfiles' ]]; then
 		_files
 	else

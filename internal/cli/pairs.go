@@ -77,17 +77,21 @@ func (p *pairs) UnmarshalJSON(data []byte) error {
 func (p pairs) String() string {
 	words := make([]string, 0, len(p))
 	for _, key := range slices.Sorted(maps.Keys(p)) {
-		text, plain := p[key].(string)
-		if !plain || text == "" || strings.Contains(text, " ") || json.Valid([]byte(text)) {
-			var b strings.Builder
-			if err := newJSONEncoder(&b).Encode(p[key]); err != nil {
-				fmt.Fprint(&b, p[key])
-			}
-			text = strings.TrimSpace(b.String())
-		}
-		words = append(words, key+"="+text)
+		words = append(words, key+"="+valueText(p[key]))
 	}
 	return strings.Join(words, " ")
+}
+
+// valueText is the reverse of typedValue.
+func valueText(value any) string {
+	if text, _ := value.(string); text != "" && !strings.Contains(text, " ") && !json.Valid([]byte(text)) {
+		return text
+	}
+	var b strings.Builder
+	if err := newJSONEncoder(&b).Encode(value); err != nil {
+		return fmt.Sprint(value)
+	}
+	return strings.TrimSpace(b.String())
 }
 
 // decodeExact is json.Unmarshal, but does not round numbers to a float64.

@@ -38,19 +38,21 @@ type parameterInfo struct {
 	Value json.RawMessage
 }
 
+func (p parameterInfo) value() any { return typedValue(string(p.Value)) }
+
 type parametersListCmd struct{}
 
 // Run lists.
 func (*parametersListCmd) Run(ctx context.Context, api *client, out *output) error {
 	return list(ctx, api, out, route("global-parameters"), []string{"NAME", "VALUE"},
-		func(p parameterInfo) []string { return []string{p.Name, string(p.Value)} })
+		func(p parameterInfo) []string { return []string{p.Name, valueText(p.value())} })
 }
 
 type parametersShowCmd struct{ namedParameter }
 
 // Run shows.
 func (c *parametersShowCmd) Run(ctx context.Context, api *client, out *output) error {
-	return show(ctx, api, out, c.path(), func(p parameterInfo) error { return out.printJSON(p.Value) })
+	return show(ctx, api, out, c.path(), func(p parameterInfo) error { return out.printJSON(p.value()) })
 }
 
 type parametersSetCmd struct {

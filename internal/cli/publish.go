@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/alecthomas/kong"
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
 	"github.com/leveret-mq/leveret/internal/wire"
@@ -24,8 +25,8 @@ const largestBody = 512 << 20
 type publishCmd struct {
 	remote
 
-	Key  string  `arg:"" predictor:"queue" help:"The routing key. Without --exchange, that is the name of a queue."`
-	Body *string `arg:"" optional:"" help:"The body. Without it or --file, standard input."`
+	Key  string    `arg:"" predictor:"queue" help:"The routing key. Without --exchange, that is the name of a queue."`
+	Body *verbatim `arg:"" optional:"" help:"The body. Without it or --file, standard input."`
 
 	Exchange  string `short:"e" placeholder:"NAME" predictor:"exchange" help:"The exchange to publish to."`
 	File      string `short:"f" placeholder:"FILE" help:"Take the body from this file."`
@@ -44,6 +45,17 @@ type publishCmd struct {
 	AppID           string         `group:"Properties" name:"app-id" placeholder:"NAME" help:"The program that it is from."`
 	UserID          string         `group:"Properties" name:"user-id" placeholder:"NAME" help:"The user that it is from, which the broker checks."`
 	Timestamp       time.Time      `group:"Properties" placeholder:"TIME" help:"Such as 2030-01-31T12:00:00Z."`
+}
+
+// verbatim is an argument whose bytes are kept, where kong would replace any
+// that are not UTF-8.
+type verbatim string
+
+// Decode takes the next word.
+func (v *verbatim) Decode(ctx *kong.DecodeContext) error {
+	token, err := ctx.Scan.PopValue("text")
+	*v = verbatim(token.String())
+	return err
 }
 
 // Help gives examples.
@@ -120,7 +132,7 @@ func (c *publishCmd) Run(ctx context.Context, api *client, out *output) error {
 	input := out.In
 	switch {
 	case c.Body != nil:
-		input = strings.NewReader(*c.Body)
+		input = strings.NewReader(string(*c.Body))
 	case c.File != "" && c.File != "-":
 		file, err := os.Open(c.File)
 		if err != nil {

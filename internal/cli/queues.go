@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -45,6 +46,7 @@ type queueRow struct {
 	AutoDelete         bool    `json:"auto_delete"`
 	Bytes              int64   `json:"message_bytes"`
 	Consumers          int64   `json:"consumers"`
+	Retrying           int64   `json:"messages_delayed"`
 	Traffic            traffic `json:"message_stats"`
 }
 
@@ -103,7 +105,8 @@ func (c *queuesShowCmd) Run(ctx context.Context, api *client, out *output) error
 		fields := []string{
 			"Name", q.Name, "Vhost", q.VHost, "Node", q.Node, "Type", q.Type, "Features", q.features(), "Arguments", q.Arguments.String(),
 			"Policy", q.Policy, "Operator policy", q.OperatorPolicy, "From policies", q.FromPolicies.String(),
-			"Messages", q.describe(), "Size", size(q.Bytes), "Each second", q.Traffic.String(), "Consumers", count(q.Consumers),
+			"Messages", q.describe() + when(q.Retrying > 0, ", "+count(q.Retrying)+" waiting for a retry"),
+			"Size", size(q.Bytes), "Each second", q.Traffic.String(), "Consumers", count(q.Consumers),
 		}
 		for _, consumer := range q.ConsumerList {
 			fields = append(fields, "Consumer", consumer.Tag+" on "+consumer.Channel.Name)
@@ -146,8 +149,8 @@ func (c *queuesPurgeCmd) Run(ctx context.Context, api *client, out *output) erro
 	if err := api.get(ctx, path, &q); err != nil {
 		return err
 	}
-	doomed := counted(q.Messages-q.Unacked, "message")
-	if q.Messages > q.Unacked || c.Yes {
+	doomed := counted(q.Ready+q.Retrying, "message")
+	if q.Ready+q.Retrying > 0 || c.Yes {
 		if err := out.confirm(ctx, c.consent, "drop %s from queue %q", doomed, c.Name); err != nil {
 			return err
 		}
@@ -174,14 +177,19 @@ func (c *queuesDeleteCmd) Run(ctx context.Context, api *client, out *output) err
 	if err := api.get(ctx, path, &q); err != nil {
 		return err
 	}
-	willFail := c.IfEmpty && q.Ready > 0 || c.IfUnused && q.Consumers > 0
-	if q.Messages > 0 && !willFail {
-		if err := out.confirm(ctx, c.consent, "delete queue %q and its %s", c.Name, counted(q.Messages, "message")); err != nil {
+	held := q.Messages + q.Retrying
+	switch {
+	case c.IfEmpty && held > q.Unacked:
+		return fmt.Errorf("queue %q is not empty: it has %s", c.Name, counted(held, "message"))
+	case c.IfUnused && q.Consumers > 0:
+		return fmt.Errorf("queue %q is in use: it has %s", c.Name, counted(q.Consumers, "consumer"))
+	case held > 0:
+		if err := out.confirm(ctx, c.consent, "delete queue %q and its %s", c.Name, counted(held, "message")); err != nil {
 			return err
 		}
 	}
 	// Where nobody has agreed to a loss, the broker checks again as it deletes.
-	unagreed := !c.Yes && (q.Messages == 0 || willFail)
+	unagreed := !c.Yes && held == 0
 	query := url.Values{"if-empty": {strconv.FormatBool(c.IfEmpty || unagreed)}, "if-unused": {strconv.FormatBool(c.IfUnused)}}
-	return remove(ctx, api, out, withQuery(path, query), "queue %q%s", c.Name, when(q.Messages > 0, " and its "+counted(q.Messages, "message")))
+	return remove(ctx, api, out, withQuery(path, query), "queue %q%s", c.Name, when(held > 0, " and its "+counted(held, "message")))
 }

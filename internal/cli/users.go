@@ -84,7 +84,7 @@ type usersSetCmd struct {
 
 	Tags          *string `placeholder:"TAG,..." help:"Any of administrator, monitoring, policymaker, management and impersonator. Empty for none."`
 	PasswordStdin bool    `xor:"password" help:"Read a new password even though --tags is given and the user exists."`
-	Password      *string `xor:"password" placeholder:"TEXT" help:"The password, where others on this machine can see it."`
+	Password      *secret `xor:"password" placeholder:"TEXT" help:"The password, where others on this machine can see it."`
 	NoPassword    bool    `xor:"password" help:"Give them no password, as for a client certificate."`
 }
 
@@ -124,7 +124,7 @@ func (c *usersSetCmd) Run(ctx context.Context, api *client, out *output) error {
 
 func (c *usersSetCmd) newPassword(ctx context.Context, s *streams) (string, error) {
 	if c.Password != nil {
-		return *c.Password, nil
+		return string(*c.Password), nil
 	}
 	if !s.interactive() {
 		return interruptible(ctx, func() (string, error) { return readLine(s.In) })

@@ -65,7 +65,10 @@ func (t *Topology) settled(durable bool) journal.Position {
 
 // registry is a map from names that is read without a lock, and written under
 // the topology's.
-type registry[T any] struct{ m sync.Map }
+type registry[T any] struct {
+	m     sync.Map
+	order order[T]
+}
 
 func (r *registry[T]) get(name string) *T {
 	v, _ := r.m.Load(name)
@@ -73,9 +76,15 @@ func (r *registry[T]) get(name string) *T {
 	return item
 }
 
-func (r *registry[T]) put(name string, item *T) { r.m.Store(name, item) }
+func (r *registry[T]) put(name string, item *T) {
+	r.m.Store(name, item)
+	r.order.note(name)
+}
 
-func (r *registry[T]) remove(name string) { r.m.Delete(name) }
+func (r *registry[T]) remove(name string) {
+	r.m.Delete(name)
+	r.order.note(name)
+}
 
 func (r *registry[T]) all() iter.Seq[*T] {
 	return func(yield func(*T) bool) {

@@ -24,6 +24,18 @@ func (p *Parameter) Check() error {
 // Parameter returns the global parameter of that name, or nil.
 func (t *Topology) Parameter(name string) *Parameter { return t.parameters.get(name) }
 
+// ClusterNameParameter is the global parameter that names the cluster.
+const ClusterNameParameter = "cluster_name"
+
+// ClusterName returns the name that the cluster has been given, or else unnamed.
+func (t *Topology) ClusterName(unnamed string) string {
+	var name string
+	if p := t.Parameter(ClusterNameParameter); p == nil || json.Unmarshal(p.Value, &name) != nil || name == "" {
+		return unnamed
+	}
+	return name
+}
+
 // Parameters yields every global parameter, in no order.
 func (t *Topology) Parameters() iter.Seq[*Parameter] { return t.parameters.all() }
 

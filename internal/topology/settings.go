@@ -75,6 +75,18 @@ func (q *Queue) Effective() (all []Setting) {
 	return all
 }
 
+// PolicyDefinition returns what the queue's two policies say together, whatever
+// its arguments do, under a policy's keys.
+func (s *Settings) PolicyDefinition() (t wire.Table) {
+	if s.Policy == nil && s.OperatorPolicy == nil {
+		return nil
+	}
+	for arg, setting := range new(QueueSpec).resolve(s.Policy, s.OperatorPolicy) {
+		t = t.Append(arg.key(), setting.Value)
+	}
+	return t
+}
+
 // resolve applies RabbitMQ's precedence. Of limits, the lowest wins. Otherwise an
 // argument beats a policy, and an operator policy beats an ordinary one.
 func (s *QueueSpec) resolve(policy, operator *Policy) iter.Seq2[*queueArgument, Setting] {

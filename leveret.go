@@ -96,7 +96,7 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	}
 	b.http = api.NewServer(api.Options{
 		Broker: core, Logger: c.Logger, Node: node, Stats: tracker, Metrics: scrapes, AdoptAMQP: b.amqp.Adopt,
-		Listeners: listed,
+		MaxMessageSize: c.MaxMessageSize, Listeners: listed,
 	})
 	b.serveAMQP(l.amqp, nil)
 	b.serveAMQP(l.amqps, secure.amqps)

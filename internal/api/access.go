@@ -36,22 +36,32 @@ func (a access) admits(u *topology.User) bool {
 // is reports whether the caller has that access.
 func (r *request) is(a access) bool { return a.admits(r.user) }
 
-// sees reports whether the caller may know what a vhost holds: those who monitor
-// see all, and others the vhosts that they may enter. Messages are another
-// matter, for which there is visit.
-func (r *request) sees(v *topology.VHost) bool {
-	return r.is(monitoring) || v.Grant(r.user.Name).Enters()
+// reach is which vhosts a route lets its caller know about. It gives no right to
+// their queues, exchanges or messages: for that there is visit.
+type reach uint8
+
+const (
+	// enteredVHost is all for an administrator, and for others those that they may enter.
+	enteredVHost reach = iota
+	// monitoredVHost is also all for those who monitor.
+	monitoredVHost
+	// anyVHostName lets an administrator name one that does not exist.
+	anyVHostName
+)
+
+func (r *request) reaches(v *topology.VHost, rule reach) bool {
+	return r.is(administrator) || rule == monitoredVHost && r.is(monitoring) || v.Grant(r.user.Name).Enters()
 }
 
 // vhosts returns the vhosts that a listing covers, by name: the one in the path,
-// or else all that the caller sees.
+// or else all within the route's reach.
 func (r *request) vhosts() []*topology.VHost {
 	if r.vhost != nil {
 		return []*topology.VHost{r.vhost}
 	}
 	var seen []*topology.VHost
 	for v := range r.broker.Topology().VHosts() {
-		if r.sees(v) {
+		if r.reaches(v, r.route.reach) {
 			seen = append(seen, v)
 		}
 	}
@@ -77,12 +87,10 @@ func (r *request) authorize() (err error) {
 	if !scoped {
 		return nil
 	}
-	if r.vhost = r.broker.Topology().VHost(name); r.vhost == nil {
-		return notFound("no vhost '%s'", name)
-	}
-	// To monitor a vhost is not to govern it.
-	governs := who != policymaker || r.is(administrator) || r.vhost.Grant(r.user.Name).Enters()
-	if !r.sees(r.vhost) || !governs {
+	switch r.vhost = r.broker.Topology().VHost(name); {
+	case r.vhost == nil && r.route.reach != anyVHostName:
+		return absentVHost(name)
+	case r.vhost != nil && !r.reaches(r.vhost, r.route.reach):
 		return refused("access to vhost '%s' refused for user '%s'", name, r.user.Name)
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/broker"
@@ -23,6 +24,8 @@ type Options struct {
 	Broker *broker.Broker
 	Stats  *stats.Tracker
 	Logger *slog.Logger
+	// MaxMessageSize bounds the body of a message that is published.
+	MaxMessageSize int64
 	// Node is the node's name, and the cluster's until that is given another.
 	Node string
 	// Listeners are the addresses on which the node accepts connections.
@@ -42,6 +45,8 @@ type Listener struct {
 	Protocol string
 	// Address is HOST:PORT.
 	Address string
+	// Expires, for a listener that speaks TLS, says when its certificate does.
+	Expires func() time.Time
 }
 
 // server is what all requests share.
@@ -50,12 +55,12 @@ type server struct {
 	router  *router
 	origins *http.CrossOriginProtection
 	logins  logins
-	started time.Time
+	hashing sync.Mutex
 }
 
 // NewServer returns the HTTP server of a broker. It may serve several listeners.
 func NewServer(o Options) *http.Server {
-	s := &server{Options: o, router: newRouter(routes()), origins: http.NewCrossOriginProtection(), started: time.Now()}
+	s := &server{Options: o, router: newRouter(routes()), origins: http.NewCrossOriginProtection()}
 	return &http.Server{
 		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(o.Logger.Handler(), slog.LevelWarn),

@@ -17,12 +17,26 @@ type failure struct {
 
 func (f *failure) Error() string { return f.Reason }
 
+// terseFailure has a reason that RabbitMQ's clients compare, so what would help
+// a person is in a field of its own.
+type terseFailure struct {
+	*failure
+	Detail string `json:"detail"`
+}
+
+func (f *terseFailure) Unwrap() error { return f.failure }
+
+// absent is the error for the thing that a path names.
+func absent(what string) error {
+	return &terseFailure{&failure{http.StatusNotFound, "Object Not Found", "Not Found"}, "no " + what}
+}
+
 func badRequest(format string, args ...any) error {
 	return &failure{http.StatusBadRequest, "bad_request", fmt.Sprintf(format, args...)}
 }
 
 func notFound(format string, args ...any) error {
-	return &failure{http.StatusNotFound, "Object Not Found", fmt.Sprintf(format, args...)}
+	return &failure{http.StatusNotFound, "not_found", fmt.Sprintf(format, args...)}
 }
 
 // refused is for a caller who is logged in and lacks a right. RabbitMQ answers
@@ -33,6 +47,19 @@ func refused(format string, args ...any) error {
 
 func unavailable(format string, args ...any) error {
 	return &failure{http.StatusServiceUnavailable, "service_unavailable", fmt.Sprintf(format, args...)}
+}
+
+// unbuilt is RabbitMQ's paths under /api for what Leveret does not have.
+var unbuilt = map[string]string{
+	"shovels": "shovels", "federation-links": "federation", "stream": "streams", "traces": "firehose tracer",
+	"feature-flags": "feature flags", "deprecated-features": "deprecated features", "extensions": "plugins",
+}
+
+func noSuchPath(path []string) error {
+	if len(path) > 1 && path[0] == "api" && unbuilt[path[1]] != "" {
+		return notFound("Leveret has no %s", unbuilt[path[1]])
+	}
+	return notFound("no such path; /api/openapi.json lists them")
 }
 
 // failureOf gives any error its status.

@@ -35,14 +35,6 @@ type identity struct {
 
 func identityOf(u *topology.User) identity { return identity{u.Name, orEmpty(u.Tags), true} }
 
-// orEmpty makes a list that is nil encode as [].
-func orEmpty[T any](list []T) []T {
-	if list == nil {
-		return []T{}
-	}
-	return list
-}
-
 func logIn(r *request) error {
 	var given struct {
 		Username string `json:"username"`

@@ -74,10 +74,61 @@ func (r *route) describe(path, operation object) error {
 	if r.who == anyone {
 		operation["security"] = []any{}
 	}
+	if err := expandShorthand(operation); err != nil {
+		return err
+	}
 	return merge(operation, object{
 		"x-access":  r.who,
 		"responses": object{"default": object{"$ref": "#/components/responses/Error"}},
 	})
+}
+
+// expandShorthand spells out what many operations would repeat:
+//
+//	x-lists: Queue       answers with an array or a page of that schema
+//	x-shows: Queue       answers with one
+//	x-stores: true       answers 201 or 204
+//	x-samples: [lengths] takes lengths_age and lengths_incr, and the like
+func expandShorthand(operation object) error {
+	take := func(key string) any {
+		defer delete(operation, key)
+		return operation[key]
+	}
+	ref := func(kind string, name any) object {
+		return object{"$ref": fmt.Sprintf("#/components/%s/%s", kind, name)}
+	}
+	answer := func(description string, schema object) object {
+		return object{"200": object{"description": description, "content": object{"application/json": object{"schema": schema}}}}
+	}
+	responses, names := object{}, []string(nil)
+	if schema := take("x-lists"); schema != nil {
+		array := object{"type": "array", "items": ref("schemas", schema)}
+		page := object{"allOf": []any{ref("schemas", "Page"), object{"type": "object", "properties": object{"items": array}}}}
+		responses = answer("An array, or a page if one is asked for", object{"oneOf": []any{array, page}})
+		names = []string{"page", "page_size", "name", "use_regex", "sort", "sort_reverse", "columns"}
+	}
+	if schema := take("x-shows"); schema != nil {
+		responses = answer(fmt.Sprint("The ", schema), ref("schemas", schema))
+	}
+	if take("x-stores") != nil {
+		responses = object{"201": ref("responses", "Created"), "204": ref("responses", "Done")}
+	}
+	if families, given := take("x-samples").([]any); given {
+		if names == nil {
+			names = []string{"columns"}
+		}
+		names = append(names, "disable_stats")
+		for _, family := range families {
+			if names = append(names, fmt.Sprint(family, "_age"), fmt.Sprint(family, "_incr")); family == "lengths" {
+				names = append(names, "enable_queue_totals")
+			}
+		}
+	}
+	for _, name := range names {
+		parameters, _ := operation["parameters"].([]any)
+		operation["parameters"] = append(parameters, ref("parameters", name))
+	}
+	return merge(operation, object{"responses": responses})
 }
 
 // merge adds from to into. Only objects may be in both.

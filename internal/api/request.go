@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/store/journal"
 	"github.com/leveret-mq/leveret/internal/topology"
 )
 
@@ -38,7 +41,7 @@ func (r *request) serve(methods map[string]*route) error {
 		_ = http.NewResponseController(r.w).SetReadDeadline(time.Now().Add(patience)) // fails only if the client has gone
 	}
 	if methods == nil {
-		return notFound("no such path; /api/openapi.json lists them")
+		return noSuchPath(r.path)
 	}
 	if r.route = methods[r.Method]; r.Method == http.MethodHead {
 		r.route = methods[http.MethodGet]
@@ -82,7 +85,11 @@ func (r *request) finish(err error) {
 		if f.status == http.StatusInternalServerError && r.Context().Err() == nil {
 			r.server.Logger.Error("an HTTP request failed", "route", r.route.pattern, "cause", err)
 		}
-		_ = r.replyWith(f.status, f) // two strings always encode
+		var body any = f
+		if terse, ok := errors.AsType[*terseFailure](err); ok {
+			body = terse
+		}
+		_ = r.replyWith(f.status, body) // strings always encode
 	case !r.answered:
 		r.w.WriteHeader(http.StatusNoContent)
 	}
@@ -114,6 +121,16 @@ func (r *request) exchangeParam(name string) string {
 // a queue, an exchange or a message goes through it.
 func (r *request) visit() (*broker.Session, error) { return r.broker.Visit(r.user.Name, r.vhost.Name) }
 
+type position = journal.Position
+
+// work runs an operation on queues, and waits until it is durable.
+func (r *request) work(operation func(*queue.Work) (position, error)) error {
+	w := r.broker.Work()
+	at, err := operation(w)
+	w.Finish()
+	return r.broker.Await(at, err)
+}
+
 // reply answers 200 with v as JSON.
 func (r *request) reply(v any) error { return r.replyWith(http.StatusOK, v) }
 
@@ -126,13 +143,13 @@ func (r *request) replyWith(status int, v any) error {
 	return nil
 }
 
-// stored answers a PUT that has succeeded: 201 if it made something, else 204.
-func (r *request) stored(created bool) error {
-	if created {
+// stored answers a PUT, unless it has failed: 201 if it made something, else 204.
+func (r *request) stored(created bool, err error) error {
+	if created && err == nil {
 		r.answered = true
 		r.w.WriteHeader(http.StatusCreated)
 	}
-	return nil
+	return err
 }
 
 // stream answers 200, and returns where the body goes. Each write is sent at

@@ -9,6 +9,7 @@ type route struct {
 	// {vhost}, the vhost must exist and be within the caller's reach.
 	pattern string
 	who     access
+	reach   reach
 	// handle answers through the request, or returns an error. If it does
 	// neither, the answer is 204.
 	handle func(*request) error
@@ -40,6 +41,12 @@ func (r route) upTo(bytes int64) route {
 	return r
 }
 
+// reaching returns the route with another rule for its {vhost}.
+func (r route) reaching(rule reach) route {
+	r.reach = rule
+	return r
+}
+
 // routes is every route.
 func routes() []route {
 	return slices.Concat(
@@ -48,6 +55,20 @@ func routes() []route {
 		loginRoutes(),
 		capacityRoutes(),
 		openAPIRoutes(),
+		overviewRoutes(),
+		checkRoutes(),
+		connectionRoutes(),
+		channelRoutes(),
+		exchangeRoutes(),
+		queueRoutes(),
+		bindingRoutes(),
+		messageRoutes(),
+		vhostRoutes(),
+		userRoutes(),
+		permissionRoutes(),
+		policyRoutes(),
+		limitRoutes(),
+		parameterRoutes(),
 		tunnelRoutes(),
 		peekRoutes(),
 		replayRoutes(),

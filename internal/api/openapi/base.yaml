@@ -1,6 +1,7 @@
 # The files of this directory are joined into the document at /api/openapi.json.
 # Path parameters, x-access and the default error response come from the route
 # table. Status codes are quoted, and a request body has an example that works.
+# The shorthands x-lists, x-shows, x-stores and x-samples are explained in openapi.go.
 openapi: 3.0.3
 info:
   title: Leveret HTTP API
@@ -66,6 +67,7 @@ components:
             properties:
               error: {type: string}
               reason: {type: string}
+              detail: {type: string, description: What a reason that RabbitMQ fixes leaves out}
     Identity:
       description: The user
       content:

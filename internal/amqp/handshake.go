@@ -75,7 +75,7 @@ func greeting(o Options) *wire.ConnectionStart {
 	return &wire.ConnectionStart{
 		VersionMinor: 9, Mechanisms: "PLAIN AMQPLAIN", Locales: "en_US",
 		ServerProperties: wire.Table{}.AppendTable("capabilities", capabilities).
-			AppendString("cluster_name", o.ClusterName).
+			AppendString("cluster_name", o.Broker.Topology().ClusterName(o.ClusterName)).
 			AppendString("copyright", "Copyright (c) The Leveret Authors").
 			AppendString("information", "Licensed under the MIT licence").
 			AppendString("platform", runtime.Version()).
@@ -117,9 +117,8 @@ func (c *conn) handleProtocolHeader(header []byte) error {
 		return dropped(fmt.Sprintf("the client speaks another protocol: it began with %q", header))
 	}
 	c.phase = awaitStartOk
-	start := c.server.greeting
+	start := greeting(c.server.Options)
 	if c.certificate() != nil {
-		start = new(*start)
 		start.Mechanisms += " " + external
 	}
 	c.send(start)

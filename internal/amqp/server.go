@@ -31,7 +31,7 @@ import (
 type Options struct {
 	Broker *broker.Broker
 	Logger *slog.Logger
-	// Version and ClusterName are announced to clients.
+	// Version is announced to clients, and so is ClusterName until the cluster is named.
 	Version, ClusterName string
 	MaxMessageSize       int64
 	HandshakeTimeout     time.Duration
@@ -42,8 +42,7 @@ type Options struct {
 // Server accepts AMQP connections.
 type Server struct {
 	Options
-	greeting *wire.ConnectionStart
-	wg       sync.WaitGroup
+	wg sync.WaitGroup
 
 	mu        sync.Mutex
 	listeners []net.Listener
@@ -53,7 +52,7 @@ type Server struct {
 
 // NewServer returns a server that is not listening yet.
 func NewServer(o Options) *Server {
-	return &Server{Options: o, greeting: greeting(o), conns: map[*conn]struct{}{}}
+	return &Server{Options: o, conns: map[*conn]struct{}{}}
 }
 
 // Serve accepts connections from l, in the background, until Close. They

@@ -79,7 +79,7 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	if err := l.open(&c); err != nil {
 		return nil, errors.Join(err, core.Close())
 	}
-	listed, addresses := l.describe(&c)
+	listed, addresses := l.describe(&c, secure)
 
 	host, _ := os.Hostname() // it is only a label
 	node := "leveret@" + cmp.Or(host, "localhost")

@@ -70,9 +70,13 @@ func (l *listeners) open(c *Config) error {
 }
 
 // describe returns the addresses for the API, and as attributes for the log.
-func (l *listeners) describe(c *Config) (listed []api.Listener, logged []any) {
+func (l *listeners) describe(c *Config, secure security) (listed []api.Listener, logged []any) {
 	for _, e := range l.endpoints(c) {
-		listed = append(listed, api.Listener{Protocol: e.protocol, Address: *e.address})
+		described := api.Listener{Protocol: e.protocol, Address: *e.address}
+		if e.listener == &l.amqps || e.listener == &l.https {
+			described.Expires = secure.expires
+		}
+		listed = append(listed, described)
 		logged = append(logged, strings.ToLower(e.name), *e.address)
 	}
 	return listed, logged

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/leveret-mq/leveret/internal/certs"
 )
@@ -39,6 +40,7 @@ var certificateUsers = map[string]func(*x509.Certificate) string{
 type security struct {
 	amqps, https *tls.Config
 	user         func(*x509.Certificate) string
+	expires      func() time.Time
 }
 
 // loadTLS refuses settings that would leave someone believing in a protection
@@ -73,6 +75,6 @@ func (c *Config) loadTLS() (s security, err error) {
 	if t.HTTPSRequireCert {
 		forHTTP = tls.RequireAndVerifyClientCert
 	}
-	s.amqps, s.https = store.Config(forAMQP), store.Config(forHTTP)
+	s.amqps, s.https, s.expires = store.Config(forAMQP), store.Config(forHTTP), store.Expires
 	return s, nil
 }

@@ -66,6 +66,13 @@ func (s *Store) Config(auth tls.ClientAuthType) *tls.Config {
 	}}
 }
 
+// Expires returns when the certificate that the next client would get does.
+func (s *Store) Expires() time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.identity.current(s.log).Leaf.NotAfter
+}
+
 func (s *Store) parseIdentity(files Files, chain, key []byte) (*tls.Certificate, error) {
 	if _, err := parseCertificates(files.Cert, chain); err != nil {
 		return nil, err

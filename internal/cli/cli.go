@@ -21,10 +21,15 @@ type commands struct {
 	Serve    serveCmd    `cmd:"" group:"Run" help:"Run the broker."`
 	Status   statusCmd   `cmd:"" group:"Run" help:"Show what a broker is doing."`
 	Health   healthCmd   `cmd:"" group:"Run" help:"Check that a broker is well."`
+	Doctor   doctorCmd   `cmd:"" group:"Run" help:"List what is wrong, each with its fix."`
 	Capacity capacityCmd `cmd:"" group:"Run" help:"Show averages and peaks, to size the hardware."`
 
 	Publish publishCmd `cmd:"" group:"Messages" help:"Publish a message, or one for each line."`
 	Consume consumeCmd `cmd:"" group:"Messages" help:"Take messages from a queue, and print them."`
+	Peek    peekCmd    `cmd:"" group:"Messages" help:"Show a queue's messages without changing them."`
+	Replay  replayCmd  `cmd:"" group:"Messages" help:"Put strays and dead letters back where they were meant to go."`
+	Lost    lostCmd    `cmd:"" group:"Messages" help:"List, show, replay and purge messages that had nowhere to go."`
+	Explain explainCmd `cmd:"" group:"Messages" help:"Show the route that a message would take."`
 
 	Queues    queuesCmd    `cmd:"" group:"Topology" help:"List, declare, purge and delete queues."`
 	Exchanges exchangesCmd `cmd:"" group:"Topology" help:"List, declare and delete exchanges."`

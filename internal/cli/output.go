@@ -87,6 +87,11 @@ func show[T any](ctx context.Context, api *client, out *output, path string, des
 	if err := api.get(ctx, path, &raw); err != nil {
 		return err
 	}
+	return present(api, out, raw, describe)
+}
+
+// present is show for an answer that has been fetched.
+func present[T any](api *client, out *output, raw json.RawMessage, describe func(T) error) error {
 	if out.json {
 		return out.printJSON(raw)
 	}

@@ -22,6 +22,8 @@ const (
 	fullBatch = 4 << 20
 	// framing is what a publish's three frames take beyond the size of its entry.
 	framing = 23
+	// bodyFraming is the part of that for the body's frame, which an empty one lacks.
+	bodyFraming = 8
 
 	persistentMode = 2
 )
@@ -162,6 +164,9 @@ func (p *Publisher) Publish(pub *Publication) (Receipt, error) {
 		p.bytes += size * len(p.targets)
 	} else if err := p.route(&m, &how, copies); err != nil {
 		return Receipt{}, err
+	}
+	if len(m.Body) == 0 {
+		size -= bodyFraming
 	}
 	for _, t := range p.targets {
 		t.Traffic += size + framing

@@ -78,6 +78,7 @@ func TestCapacityIsSortedFilteredAndPaged(t *testing.T) {
 	for name, depth := range map[string]int{"a/订单": 1, "b": 3, "ab": 2, "unused": 0} {
 		ch.Put(ch.DeclareQueue(name, 0, nil), make([]string, depth)...)
 	}
+	guest.get(path("capacity", "/", "b")).has(`{"depth":{"now":3}}`)
 	ch.Purge("b")
 	for query, want := range map[string]string{
 		"":                                   `{"window":"hour","total_count":4,"items":[{"name":"a/订单"},{"name":"ab"},{"name":"b"},{"name":"unused"}]}`,

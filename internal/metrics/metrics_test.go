@@ -20,6 +20,7 @@ import (
 // scraped is an answer's values by series, written as name{label=value,...}.
 type scraped struct {
 	t        testing.TB
+	text     string
 	families map[string]*dto.MetricFamily
 	values   map[string]float64
 }
@@ -36,19 +37,14 @@ func fetch(t testing.TB, method, url string) (int, string) {
 	return response.StatusCode, string(body)
 }
 
-// scrape fails the test unless the answer parses, passes the rules of promtool,
-// and has no series twice.
+// scrape fails the test unless the answer parses, and has no series twice.
 func scrape(t testing.TB, b *brokertest.Broker, path string) scraped {
 	t.Helper()
 	status, text := fetch(t, "GET", "http://guest:guest@"+b.HTTPAddr()+path)
 	brokertest.Equal(t, "status", status, http.StatusOK)
-	problems, err := promlint.New(strings.NewReader(text)).Lint()
-	brokertest.Must(t, err)
-	if len(problems) > 0 {
-		t.Errorf("%s: %v", path, problems)
-	}
 	parser := expfmt.NewTextParser(model.LegacyValidation)
-	s := scraped{t: t, values: map[string]float64{}}
+	s := scraped{t: t, text: text, values: map[string]float64{}}
+	var err error
 	s.families, err = parser.TextToMetricFamilies(strings.NewReader(text))
 	brokertest.Must(t, err)
 	for name, family := range s.families {
@@ -157,6 +153,19 @@ func TestEachPathHasTheQueuesOnce(t *testing.T) {
 
 	ch.Delete("q0")
 	scrape(t, b, "/metrics").want(map[string]float64{"leveret_queues_omitted": 3, "leveret_queue_messages{vhost=/,queue=q500}": 0})
+}
+
+func TestEachPathPassesTheRulesOfPromtool(t *testing.T) {
+	b := brokertest.StartLeveret(t, brokertest.Config{})
+	ch := b.Channel(t)
+	brokertest.Must(t, ch.Publish(ch.Exchange("direct", amqp.Table{"alternate-exchange": "missing"}), "", false, false, amqp.Publishing{}))
+	ch.Put(ch.Queue(nil), "a")
+	for _, path := range []string{"/metrics", "/metrics/per-object", "/metrics/detailed"} {
+		problems, err := promlint.New(strings.NewReader(scrape(t, b, path).text)).Lint()
+		if err != nil || len(problems) > 0 {
+			t.Errorf("%s: %v, %v", path, problems, err)
+		}
+	}
 }
 
 func TestAnyNameIsALabel(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/leveret-mq/leveret/internal/broker"
@@ -116,6 +117,12 @@ func (h *Handler) answer(w http.ResponseWriter, r *http.Request, e endpoint) err
 	families, err := h.registries()[e].Gather()
 	if err != nil {
 		h.Logger.Warn("some metrics could not be gathered", "error", err)
+	}
+	// The process collector cannot tell this on macOS without cgo.
+	const resident = "rabbitmq_process_resident_memory_bytes"
+	if e != detailed && !slices.ContainsFunc(families, func(f *dto.MetricFamily) bool { return f.GetName() == resident }) {
+		node, _ := h.Stats.Node()
+		families = append(families, gaugeFamily(resident, "Resident memory size in bytes", float64(node.Memory)))
 	}
 	queues := h.queues(e, r.URL.Query()["vhost"])
 

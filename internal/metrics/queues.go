@@ -98,15 +98,9 @@ func (h *Handler) queues(e endpoint, vhosts []string) (t queueTable) {
 
 // families yields the table's families, each valid until the next.
 func (t queueTable) families() iter.Seq[*dto.MetricFamily] {
-	family := func(name, help string, kind prometheus.ValueType, metrics ...*dto.Metric) *dto.MetricFamily {
-		return &dto.MetricFamily{Name: &name, Help: new(help + "."), Type: kind.ToDTO(), Metric: metrics}
-	}
 	return func(yield func(*dto.MetricFamily) bool) {
-		if t.omitted != nil {
-			omitted := &dto.Metric{Gauge: &dto.Gauge{Value: new(float64(*t.omitted))}}
-			if !yield(family("leveret_queues_omitted", "Queues that have no series of their own at this path", prometheus.GaugeValue, omitted)) {
-				return
-			}
+		if t.omitted != nil && !yield(gaugeFamily("leveret_queues_omitted", "Queues that have no series of their own at this path", float64(*t.omitted))) {
+			return
 		}
 		metrics := make([]*dto.Metric, len(t.rows))
 		for _, s := range queueSeries() {
@@ -114,11 +108,19 @@ func (t queueTable) families() iter.Seq[*dto.MetricFamily] {
 				r := &t.rows[i]
 				r.value, metrics[i] = s.read(&r.stats), &r.metric
 			}
-			if len(metrics) == 0 || !yield(family(t.prefix+s.name, s.help, s.kind, metrics...)) {
+			if len(metrics) == 0 || !yield(newFamily(t.prefix+s.name, s.help, s.kind, metrics...)) {
 				return
 			}
 		}
 	}
+}
+
+func newFamily(name, help string, kind prometheus.ValueType, metrics ...*dto.Metric) *dto.MetricFamily {
+	return &dto.MetricFamily{Name: &name, Help: new(help + "."), Type: kind.ToDTO(), Metric: metrics}
+}
+
+func gaugeFamily(name, help string, value float64) *dto.MetricFamily {
+	return newFamily(name, help, prometheus.GaugeValue, &dto.Metric{Gauge: &dto.Gauge{Value: &value}})
 }
 
 // byAge returns the queues of the named vhosts, or of all, oldest first.

@@ -65,8 +65,8 @@ func TestNetworkBytesAgreeWithTheSockets(t *testing.T) {
 			seconds := float64(count) / f.Messages.Average
 			in, out := f.In.Average*seconds/float64(socket.written.Load()), f.Out.Average*seconds/float64(socket.read.Load())
 			t.Logf("bodies of %d B: the %s has %.4f of the bytes in and %.4f of those out", size, name, in, out)
-			if !(math.Abs(in-1) < 0.05 && math.Abs(out-1) < 0.05) {
-				t.Errorf("that is not within 5%%")
+			if agree := math.Abs(in-1) < 0.05 && math.Abs(out-1) < 0.05; !agree {
+				t.Error("that is not within a twentieth")
 			}
 		}
 	}

@@ -28,6 +28,9 @@ type listing[T any] struct {
 	// rank, if not nil, is a quick way to sort by some keys. It returns the
 	// indexes of the first n items, or false for a key that it does not know.
 	rank func(items []T, key string, reverse bool, n int) ([]int, bool)
+	// beside, if not empty, is fields that go beside the items. The answer then has
+	// the form of a page even if none is asked for.
+	beside object
 }
 
 // listObjects answers with a listing that is small enough to be built whole.
@@ -51,6 +54,9 @@ func (l listing[T]) answer(r *request) error {
 		return err
 	}
 	from, to, head, tail := 0, len(items), "[", "]\n"
+	if page == 0 && len(l.beside) > 0 {
+		page, size = 1, max(len(items), 1)
+	}
 	if page > 0 {
 		pages := (len(items) + size - 1) / size
 		if page > max(pages, 1) {
@@ -59,6 +65,13 @@ func (l listing[T]) answer(r *request) error {
 		from, to = (page-1)*size, min(page*size, len(items))
 		head, tail = fmt.Sprintf(`{"filtered_count":%d,"item_count":%d,"page":%d,"page_count":%d,"page_size":%d,"total_count":%d,"items":[`,
 			len(items), to-from, page, pages, size, len(l.items)), "]}\n"
+	}
+	if len(l.beside) > 0 {
+		fields, err := json.Marshal(l.beside)
+		if err != nil {
+			return err
+		}
+		head = string(fields[:len(fields)-1]) + "," + head[1:]
 	}
 	index := l.order(v, items, key, reverse, to)
 

@@ -183,7 +183,7 @@ func (f *capacityFigures) print(out *output, title string) error {
 	case *f.DiskFullIn == 0:
 		out.say("The disk has %s free, which is under its limit: publishers are blocked.", size(f.DiskFree))
 	default:
-		out.say("The disk has %s free, and at the present rate is full in %s.", size(f.DiskFree), spanOfSeconds(*f.DiskFullIn))
+		out.say("The disk has %s free. If messages pile up as in the last minute, it is full in %s.", size(f.DiskFree), spanOfSeconds(*f.DiskFullIn))
 	}
 	return nil
 }

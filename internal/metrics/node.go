@@ -1,8 +1,6 @@
 package metrics
 
 import (
-	"cmp"
-	"encoding/json"
 	"runtime"
 	"slices"
 	"strconv"
@@ -61,14 +59,10 @@ type label struct{ name, value string }
 var amqp091 = label{"protocol", "amqp091"}
 
 func (s *scrape) identity() {
-	cluster := s.Node
-	if p := s.Broker.Topology().Parameter("cluster_name"); p != nil {
-		_ = json.Unmarshal(p.Value, &cluster) // one that is no string is no name
-	}
 	s.gauge("rabbitmq_identity_info", "The node and its cluster", 1,
-		label{"rabbitmq_node", s.Node}, label{"rabbitmq_cluster", cmp.Or(cluster, s.Node)}, label{"rabbitmq_endpoint", string(s.endpoint)})
+		label{"rabbitmq_node", s.Node}, label{"rabbitmq_cluster", s.Broker.Topology().ClusterName(s.Node)}, label{"rabbitmq_endpoint", string(s.endpoint)})
 	s.gauge("rabbitmq_build_info", "The build", 1,
-		label{"rabbitmq_version", version.Number()}, label{"leveret_version", version.Number()}, label{"go_version", runtime.Version()})
+		label{"rabbitmq_version", version.RabbitMQ}, label{"leveret_version", version.Number()}, label{"go_version", runtime.Version()})
 }
 
 func (s *scrape) objects() {

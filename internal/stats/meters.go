@@ -18,17 +18,18 @@ type meters struct {
 	moved  int64                    // the node's count of messages at the newer
 }
 
-// A round leaves out whatever had counted nothing. It never changes.
+// A round leaves out whatever had counted nothing. It never changes. It knows
+// connections by name, so as not to keep closed ones in memory.
 type round struct {
 	at          int64
 	exchanges   map[*topology.Exchange][4]uint64
-	connections map[*broker.Session][2]uint64
+	connections map[string][2]uint64
 	channels    map[channelKey][7]uint64
 }
 
 type channelKey struct {
-	session *broker.Session
-	number  int
+	connection string
+	number     int
 }
 
 func exchangeCounts(s *topology.ExchangeStats) [4]uint64 {
@@ -51,7 +52,7 @@ func (m *meters) read(b *broker.Broker, now, moved int64) {
 	if moved == m.moved || time.Duration(now-last.at) < meterInterval {
 		return
 	}
-	r := round{now, map[*topology.Exchange][4]uint64{}, map[*broker.Session][2]uint64{}, map[channelKey][7]uint64{}}
+	r := round{now, map[*topology.Exchange][4]uint64{}, map[string][2]uint64{}, map[channelKey][7]uint64{}}
 	for v := range b.Topology().VHosts() {
 		for x := range v.Exchanges() {
 			s := x.Stats()
@@ -59,11 +60,11 @@ func (m *meters) read(b *broker.Broker, now, moved int64) {
 		}
 	}
 	for _, s := range b.Sessions() {
-		info := s.Client().Info(true)
-		keep(r.connections, s, connectionCounts(&info))
+		name, info := s.Client().Name(), s.Client().Info(true)
+		keep(r.connections, name, connectionCounts(&info))
 		for i := range info.Channels {
 			c := &info.Channels[i]
-			keep(r.channels, channelKey{s, c.Number}, channelCounts(c))
+			keep(r.channels, channelKey{name, c.Number}, channelCounts(c))
 		}
 	}
 	m.moved = moved
@@ -88,8 +89,8 @@ func (t *Tracker) base() (*round, float64) {
 	return r, max(time.Duration(now-r.at), time.Second).Seconds()
 }
 
-// measure sets each rate. Counts that have fallen belong to a new channel with
-// an old one's number.
+// measure sets each rate. Counts that have fallen belong to a newcomer with an
+// old name or number.
 func measure(then, now []uint64, elapsed float64, rates ...*float64) {
 	for i := range now {
 		if now[i] < then[i] {
@@ -115,7 +116,7 @@ func (t *Tracker) ExchangeRates(x *topology.Exchange, s *topology.ExchangeStats)
 // ConnectionRates returns the bytes per second of a connection whose counts are now c.
 func (t *Tracker) ConnectionRates(s *broker.Session, c *broker.ConnectionInfo) (received, sent float64) {
 	base, elapsed := t.base()
-	then, now := base.connections[s], connectionCounts(c)
+	then, now := base.connections[s.Client().Name()], connectionCounts(c)
 	measure(then[:], now[:], elapsed, &received, &sent)
 	return received, sent
 }
@@ -126,7 +127,7 @@ type ChannelRates struct{ Published, Confirmed, Returned, Delivered, Got, Redeli
 // ChannelRates returns the rates of a session's channel whose counts are now c.
 func (t *Tracker) ChannelRates(s *broker.Session, c *broker.ChannelInfo) (r ChannelRates) {
 	base, elapsed := t.base()
-	then, now := base.channels[channelKey{s, c.Number}], channelCounts(c)
+	then, now := base.channels[channelKey{s.Client().Name(), c.Number}], channelCounts(c)
 	measure(then[:], now[:], elapsed, &r.Published, &r.Confirmed, &r.Returned, &r.Delivered, &r.Got, &r.Redelivered, &r.Acked)
 	return r
 }

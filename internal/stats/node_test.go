@@ -142,7 +142,7 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 
 func near[T ~float64 | ~int64](t testing.TB, what string, got, want, tolerance T) {
 	t.Helper()
-	if !(got >= want-tolerance && got <= want+tolerance) {
+	if within := got >= want-tolerance && got <= want+tolerance; !within {
 		t.Errorf("%s: got %v, want %v give or take %v", what, got, want, tolerance)
 	}
 }

@@ -94,9 +94,9 @@ func (t *Tracker) keys(queues []*topology.Queue, key func(*queueRecord) float64)
 	t.lock()
 	defer t.mu.Unlock()
 	for i, q := range queues {
-		if i%512 == 511 { // the tracker must keep its pace
+		if i%512 == 511 { // whoever is waiting gets in, so that the tracker keeps its pace
 			t.mu.Unlock()
-			t.mu.Lock() //nolint:staticcheck // Whoever has been waiting gets in between.
+			t.mu.Lock()
 		}
 		keys[i] = key(recordOf(q))
 	}

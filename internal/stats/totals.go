@@ -41,7 +41,7 @@ func (t *Totals) empty() bool {
 
 // Add adds other to t.
 func (t *Totals) Add(other *Totals) {
-	t.Sum.add(&other.Sum)
+	t.add(&other.Sum)
 	for i, s := range t.annexes() {
 		s.add(other.annexes()[i])
 	}

@@ -8,11 +8,12 @@ paths:
           in: query
           description: name, drains_in, or a figure such as messages_in.peak, disk.average or depth.now
           schema: {type: string}
-        - {name: sort_reverse, in: query, schema: {type: boolean}}
-        - {name: name, in: query, description: Only the queues with this in their names, schema: {type: string}}
-        - {name: use_regex, in: query, description: Take name as a regular expression, schema: {type: boolean}}
+        - {$ref: "#/components/parameters/sort_reverse"}
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/use_regex"}
+        - {$ref: "#/components/parameters/columns"}
+        - {$ref: "#/components/parameters/page_size"}
         - {name: page, in: query, description: "Without it, all queues are one page", schema: {type: integer, minimum: 1}}
-        - {name: page_size, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 100}}
       responses:
         "200": {$ref: "#/components/responses/CapacityListing"}
   /api/capacity/{vhost}:
@@ -21,7 +22,7 @@ paths:
       parameters: *listing
       responses:
         "200": {$ref: "#/components/responses/CapacityListing"}
-  /api/capacity/{vhost}/{name}:
+  /api/capacity/{vhost}/{queue}:
     get:
       summary: Averages and one-second peaks of a queue
       parameters: [{$ref: "#/components/parameters/CapacityWindow"}]
@@ -41,21 +42,15 @@ components:
       content:
         application/json:
           schema:
-            allOf: [{$ref: "#/components/schemas/CapacityWindow"}]
+            allOf: [{$ref: "#/components/schemas/CapacityWindow"}, {$ref: "#/components/schemas/Page"}]
             type: object
-            required: [items, total_count, filtered_count, item_count, page, page_size, page_count]
+            required: [items]
             properties:
               node: {$ref: "#/components/schemas/NodeCapacity"}
               total:
                 description: The vhost's queues together, whatever the filter, if the path names one
                 allOf: [{$ref: "#/components/schemas/Capacity"}]
               items: {type: array, items: {$ref: "#/components/schemas/Capacity"}}
-              total_count: {type: integer}
-              filtered_count: {type: integer}
-              item_count: {type: integer}
-              page: {type: integer}
-              page_size: {type: integer}
-              page_count: {type: integer}
   schemas:
     CapacityWindow:
       type: object

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 )
@@ -89,13 +91,13 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		complete(ctx, parser, args[1:], out)
 		return 0
 	}
-	command, err := parser.Parse(args)
+	command, err := parser.Parse(commandFirst(args))
 	if helped {
 		return 0
 	}
 	if err != nil {
 		report(errOut, err)
-		if usage, ok := errors.AsType[*kong.ParseError](err); ok && usage.Context.Error != nil {
+		if usage, ok := errors.AsType[*kong.ParseError](err); ok && (usage.Context.Error != nil || args[0] != "serve") {
 			fmt.Fprintln(errOut, usageHint(usage))
 		}
 		return exitUsage
@@ -105,6 +107,23 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		return exitFailure
 	}
 	return 0
+}
+
+// commandFirst moves the flags that name a broker behind the command, where
+// kong looks for them, if they come before it.
+func commandFirst(args []string) []string {
+	for i := 0; i < len(args); i++ {
+		switch flag, _, hasValue := strings.Cut(args[i], "="); flag {
+		case "--json":
+		case "--url", "--vhost", "--ca-cert", "--client-cert", "--client-key":
+			if !hasValue {
+				i++
+			}
+		default:
+			return slices.Concat(args[i:i+1], args[:i], args[i+1:])
+		}
+	}
+	return args
 }
 
 // urlPassword finds the password of a URL that a mistyped command line puts in an error.

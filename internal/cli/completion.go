@@ -102,7 +102,7 @@ func complete(ctx context.Context, parser *kong.Kong, words []string, out io.Wri
 	ctx, cancel := context.WithTimeout(ctx, completionPatience)
 	defer cancel()
 	last, before := words[len(words)-1], words[:len(words)-1]
-	trace, err := kong.Trace(parser, before)
+	trace, err := kong.Trace(parser, commandFirst(before))
 	if err != nil {
 		return
 	}

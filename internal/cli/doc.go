@@ -7,7 +7,7 @@
 //
 // A noun is plural, and alone it lists. The verbs mean the same for every noun:
 // list, show (one, in full), declare (as in AMQP: create it unless it exists),
-// set (create or replace) and delete. Flags come anywhere after the first word.
+// set (create or replace) and delete. The flags that name a broker may come anywhere.
 // A flag that takes pairs is KEY=VALUE and may be repeated; sizes are a byteSize,
 // and times a time.Duration.
 //

@@ -43,6 +43,9 @@ func (c *healthCmd) Run(ctx context.Context, api *client, out *output) error {
 		out.say("%s%s", h.Status, when(h.Blocked != "", ", but publishers are blocked: "+h.Blocked))
 		return nil
 	})
+	if hasStatus(err, http.StatusNotFound) && len(c.Check) > 0 {
+		return errors.New("there is no such check: 'leveret health --help' names some")
+	}
 	if r, ok := errors.AsType[*refusal](err); ok && out.json && r.status == http.StatusServiceUnavailable && json.Valid(r.body) {
 		return errors.Join(err, out.printJSON(json.RawMessage(r.body)))
 	}

@@ -80,7 +80,7 @@ func (p Pile) Replay(ctx context.Context, o ReplayOptions) (ReplayReport, error)
 		err = scans[i].Run(ctx, func(found []queue.Sighting) bool { return r.handle(ctx, found) })
 	}
 	if err == nil && r.report.Scanned < r.report.Total && r.report.Moved < r.Limit {
-		err = ctx.Err()
+		err = r.interrupted(ctx)
 	}
 	if syncErr := s.broker.Await(r.at, nil); syncErr != nil {
 		err = syncErr
@@ -170,6 +170,15 @@ func (r *replay) tell() {
 	r.reported = time.Now()
 }
 
+var errStopping = wire.Errorf(wire.ResourceError, "the node is stopping")
+
+func (r *replay) interrupted(ctx context.Context) error {
+	if r.session.broker.stopping.Load() {
+		return errStopping
+	}
+	return ctx.Err()
+}
+
 // pace waits for the rate, and for whatever would hold a publisher back.
 func (r *replay) pace(ctx context.Context) bool {
 	if r.Rate > 0 {
@@ -179,7 +188,7 @@ func (r *replay) pace(ctx context.Context) bool {
 		case <-ctx.Done():
 		}
 	}
-	return ctx.Err() == nil && r.session.broker.AwaitAdmission(ctx.Done(), func(alarm string) {
+	return r.interrupted(ctx) == nil && r.session.broker.AwaitAdmission(ctx.Done(), func(alarm string) {
 		r.report.Blocked = alarm
 		r.tell()
 		r.report.Blocked = ""

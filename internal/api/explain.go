@@ -6,7 +6,6 @@ import (
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/explain"
 	"github.com/leveret-mq/leveret/internal/topology"
-	"github.com/leveret-mq/leveret/internal/wire"
 )
 
 func explainRoutes() []route {
@@ -50,7 +49,7 @@ type explainedBinding struct {
 	Destination     string `json:"destination"`
 	DestinationType string `json:"destination_type"`
 	RoutingKey      string `json:"routing_key"`
-	Arguments       any    `json:"arguments"`
+	Arguments       object `json:"arguments"`
 }
 
 type explainedMiss struct {
@@ -67,30 +66,24 @@ type explainedMiss struct {
 
 func explainRoute(r *request) error {
 	var body struct {
-		RoutingKey    string  `json:"routing_key"`
-		Headers       object  `json:"headers"`
-		MessageID     *string `json:"message_id"`
-		CorrelationID *string `json:"correlation_id"`
-		Timestamp     *uint64 `json:"timestamp"`
+		RoutingKey    string      `json:"routing_key"`
+		Headers       looseObject `json:"headers"`
+		MessageID     *string     `json:"message_id"`
+		CorrelationID *string     `json:"correlation_id"`
+		Timestamp     *uint64     `json:"timestamp"`
 	}
 	s, err := r.visit()
 	if err = cmp.Or(err, r.decodeStrictly(&body)); err != nil {
 		return err
 	}
-	for _, text := range []*string{&body.RoutingKey, body.MessageID, body.CorrelationID} {
-		if text != nil && len(*text) > wire.MaxShortString {
-			return badRequest("routing_key, message_id and correlation_id are at most %d bytes each", wire.MaxShortString)
-		}
-	}
-	headers, err := wire.TableOf(body.Headers)
-	if err != nil {
+	properties, err := messageProperties{Headers: body.Headers, MessageID: body.MessageID, CorrelationID: body.CorrelationID, Timestamp: body.Timestamp}.encode()
+	if err = cmp.Or(err, shortString("routing_key", body.RoutingKey)); err != nil {
 		return err
 	}
 	x := r.vhost.Exchange(r.exchangeParam("name"))
 	if x == nil {
 		return r.vhost.NotFound("exchange", r.param("name"))
 	}
-	properties := wire.BasicProperties{Headers: headers, MessageID: body.MessageID, CorrelationID: body.CorrelationID, Timestamp: body.Timestamp}.Append(nil)
 	e, err := explain.Message(r.Context(), r.broker, x, body.RoutingKey, properties)
 	if err != nil {
 		return err
@@ -136,5 +129,5 @@ func explainBinding(b *topology.Binding) explainedBinding {
 	if b.Queue == nil {
 		kind = "exchange"
 	}
-	return explainedBinding{b.Destination(), kind, b.Key, peekedValue(b.Arguments().Map())}
+	return explainedBinding{b.Destination(), kind, b.Key, showTable(b.Arguments())}
 }

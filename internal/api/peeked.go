@@ -2,8 +2,6 @@ package api
 
 import (
 	"encoding/base64"
-	"fmt"
-	"math"
 	"time"
 	"unicode/utf8"
 
@@ -15,25 +13,25 @@ import (
 // peekedMessage is a message as a peek shows it. The fields that a get has too
 // have RabbitMQ's names.
 type peekedMessage struct {
-	ID              string     `json:"id"`
-	Position        int        `json:"position"`
-	Exchange        string     `json:"exchange"`
-	RoutingKey      string     `json:"routing_key"`
-	Redelivered     bool       `json:"redelivered"`
-	DeliveryCount   int64      `json:"delivery_count"`
-	EnqueuedAt      time.Time  `json:"enqueued_at"`
-	ExpiresAt       time.Time  `json:"expires_at,omitzero"`
-	DueAt           time.Time  `json:"due_at,omitzero"`
-	Properties      object     `json:"properties"`
-	Payload         string     `json:"payload"`
-	PayloadEncoding string     `json:"payload_encoding"`
-	PayloadBytes    int        `json:"payload_bytes"`
-	Truncated       bool       `json:"truncated"`
-	Deaths          []death    `json:"deaths"`
-	DiedIn          string     `json:"died_in,omitempty"`
-	StrayOf         string     `json:"stray_of,omitempty"`
-	MeantFor        string     `json:"meant_for,omitempty"`
-	Lost            *shelfName `json:"lost,omitempty"`
+	ID              string            `json:"id"`
+	Position        int               `json:"position"`
+	Exchange        string            `json:"exchange"`
+	RoutingKey      string            `json:"routing_key"`
+	Redelivered     bool              `json:"redelivered"`
+	DeliveryCount   int64             `json:"delivery_count"`
+	EnqueuedAt      time.Time         `json:"enqueued_at"`
+	ExpiresAt       time.Time         `json:"expires_at,omitzero"`
+	DueAt           time.Time         `json:"due_at,omitzero"`
+	Properties      messageProperties `json:"properties"`
+	Payload         string            `json:"payload"`
+	PayloadEncoding string            `json:"payload_encoding"`
+	PayloadBytes    int               `json:"payload_bytes"`
+	Truncated       bool              `json:"truncated"`
+	Deaths          []death           `json:"deaths"`
+	DiedIn          string            `json:"died_in,omitempty"`
+	StrayOf         string            `json:"stray_of,omitempty"`
+	MeantFor        string            `json:"meant_for,omitempty"`
+	Lost            *shelfName        `json:"lost,omitempty"`
 }
 
 type death struct {
@@ -52,7 +50,7 @@ func describePeeked(m broker.Peeked, truncate int, alwaysBase64 bool) peekedMess
 	d := peekedMessage{
 		ID: m.ID().String(), Position: m.Position, Exchange: string(m.Address.Exchange()), RoutingKey: string(m.Address.Key()),
 		Redelivered: m.Redelivered, DeliveryCount: m.Returns, EnqueuedAt: instant(m.Time),
-		Properties: peekedProperties(m.Properties), PayloadBytes: len(m.Body), Truncated: len(m.Body) > truncate, Deaths: []death{},
+		Properties: showProperties(m.Properties), PayloadBytes: len(m.Body), Truncated: len(m.Body) > truncate, Deaths: []death{},
 	}
 	d.Payload, d.PayloadEncoding = excerpt(m.Body, truncate, alwaysBase64)
 	d.DiedIn, _ = m.DiedIn()
@@ -100,53 +98,4 @@ func excerpt(body []byte, most int, alwaysBase64 bool) (payload, encoding string
 		return string(body[:end]), "string"
 	}
 	return base64.StdEncoding.EncodeToString(body[:most]), "base64"
-}
-
-func peekedProperties(encoded wire.Properties) object {
-	var p wire.BasicProperties
-	_ = p.Decode(encoded) // they passed when they were published
-	all := object{}
-	for name, text := range map[string]*string{
-		"content_type": p.ContentType, "content_encoding": p.ContentEncoding, "correlation_id": p.CorrelationID, "reply_to": p.ReplyTo,
-		"expiration": p.Expiration, "message_id": p.MessageID, "type": p.Type, "user_id": p.UserID, "app_id": p.AppID, "cluster_id": p.ClusterID,
-	} {
-		if text != nil {
-			all[name] = *text
-		}
-	}
-	for name, n := range map[string]*uint8{"delivery_mode": p.DeliveryMode, "priority": p.Priority} {
-		if n != nil {
-			all[name] = *n
-		}
-	}
-	if p.Timestamp != nil {
-		all["timestamp"] = *p.Timestamp
-	}
-	if p.Headers != nil {
-		all["headers"] = peekedValue(p.Headers.Map())
-	}
-	return all
-}
-
-// peekedValue makes the value of a field one that JSON can hold.
-func peekedValue(value any) any {
-	switch v := value.(type) {
-	case object:
-		for name, inner := range v {
-			v[name] = peekedValue(inner)
-		}
-	case []any:
-		for i, inner := range v {
-			v[i] = peekedValue(inner)
-		}
-	case time.Time:
-		return v.Unix()
-	case float32:
-		return peekedValue(float64(v))
-	case float64:
-		if math.IsNaN(v) || math.IsInf(v, 0) {
-			return fmt.Sprint(v)
-		}
-	}
-	return value
 }

@@ -69,7 +69,7 @@ func (e *exam) checkArguments(about Object, arguments wire.Table) {
 			e.meanings[a] = meant
 		}
 		// An argument cannot be changed, so a policy that makes up for it is the cure.
-		if meant.kind == "" || e.inForce(about, meant.name) {
+		if meant.kind == "" || meant.kind == ArgumentMisspelt && e.inForce(about, meant.name) {
 			continue
 		}
 		e.suspect(meant.kind, about, 0, func(f *Finding) {

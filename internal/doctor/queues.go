@@ -23,8 +23,7 @@ var growthRange, _ = stats.NewRange(int64(lately/time.Second), 60) // it is with
 func (e *exam) checkQueue(q *topology.Queue, catcher bool) {
 	s, settings := q.Stats(), q.Settings()
 	if s.Consumers == 0 && s.Ready > 0 {
-		// Nothing but strays can explain a catcher's messages, unless it is bound elsewhere too.
-		if catcher && (len(e.broker.Topology().BindingsToQueue(q)) == 1 || e.holdsStrays(q)) {
+		if catcher && e.holdsStrays(q) {
 			e.suspect(StraysWaiting, aboutQueue(q), int64(s.Ready), func(f *Finding) { e.describeStrays(f, q, s.Ready) })
 		} else {
 			e.checkGrowth(q, s)

@@ -306,3 +306,27 @@ func TestDeadLettersOnDiskOutliveTheirQueue(t *testing.T) {
 		})
 	}
 }
+
+// With scattered deadlines, a block leaves memory as soon as one message has
+// expired from it. It may be a tail that a checkpoint left open.
+func TestTailThatExpiryMovedToDiskTakesNoMoreMessages(t *testing.T) {
+	t.Parallel()
+	r := newRigWith(t, mib, broker.Sizes{Block: 256 * kib, Checkpoint: 1})
+	ch := r.Channel(t)
+	queue := ch.Queue(nil)
+	const large = 5 // Each has a block, which puts the tail beyond the read-ahead.
+	fill(t, ch, queue, large, 40*kib)
+	var tail []byte
+	for _, expiration := range []string{"3600000", "7200000", "300"} {
+		tail = append(tail, bt.MessageFrames(1, wire.BasicPublish{RoutingKey: queue},
+			wire.BasicProperties{DeliveryMode: new(amqp.Persistent), Expiration: &expiration}.Append(nil), expiration)...)
+	}
+	raw := r.Raw(t)
+	raw.Write(tail)
+	raw.Sync()
+	raw.Close()
+	fill(t, ch, ch.Queue(nil), 64, kib) // For a checkpoint.
+	ch.WantReady(queue, large+2)
+	ch.Put(queue, "last")
+	ch.WantReady(queue, large+3)
+}

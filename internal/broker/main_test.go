@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 
 const kib, mib = 1 << 10, 1 << 20
 
-// rig is a node with the smallest budget that users can set, and sizes to match.
+// rig is a node on a disk in memory, and its log.
 type rig struct {
 	*bt.Node
 	t       *testing.T
@@ -39,14 +39,18 @@ type rig struct {
 	options broker.Options
 }
 
+// newRig has the smallest budget that users can set, and sizes to match.
 func newRig(t *testing.T) *rig {
 	t.Helper()
 	t.Parallel()
+	return newRigWith(t, mib, broker.Sizes{JournalFile: 256 * kib, Segment: 512 * kib, Block: 16 * kib, Checkpoint: mib})
+}
+
+func newRigWith(t *testing.T, budget int64, sizes broker.Sizes) *rig {
+	t.Helper()
 	r := &rig{t: t, disk: vfs.NewMem()}
-	r.options = broker.Options{
-		FS: r.disk, Logger: slog.New(slog.NewTextHandler(&r.log, nil)), MemoryBudget: mib,
-		Sizes: broker.Sizes{JournalFile: 256 * kib, Segment: 512 * kib, Block: 16 * kib, Checkpoint: mib},
-	}
+	logger := slog.New(slog.NewTextHandler(&r.log, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	r.options = broker.Options{FS: r.disk, Logger: logger, MemoryBudget: budget, Sizes: sizes}
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("the broker's log:\n%.4000s", r.log.String())
@@ -67,10 +71,14 @@ func (r *rig) restart(meanwhile ...func()) {
 }
 
 // cutPower starts a node on what a power cut would leave of the disk.
-func (r *rig) cutPower() {
+// It first hangs up the raw clients, for which the old node would wait.
+func (r *rig) cutPower(hangUps ...func()) {
 	r.t.Helper()
 	r.disk = r.disk.Crash(rand.New(rand.NewPCG(1, 1)))
 	r.options.FS = r.disk
+	for _, hangUp := range hangUps {
+		hangUp()
+	}
 	_ = r.Close() // Whatever it does or meets now is on another disk.
 	r.Node = bt.OpenNode(r.t, r.options)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -62,8 +63,19 @@ type streams struct {
 	Out, Err io.Writer
 }
 
-func newParser(options ...kong.Option) *kong.Kong {
-	return kong.Must(new(commands), append(options,
+// grammarFor returns the part of commands that begins with word, or else all of
+// it. Building a parser for all would be most of what a health check costs.
+func grammarFor(word string) any {
+	for field := range reflect.TypeFor[commands]().Fields() {
+		if strings.ToLower(field.Name) == word {
+			return reflect.New(reflect.StructOf([]reflect.StructField{field})).Interface()
+		}
+	}
+	return new(commands)
+}
+
+func newParser(grammar any, options ...kong.Option) *kong.Kong {
+	return kong.Must(grammar, append(options,
 		kong.Name("leveret"),
 		kong.Description("Leveret is a message broker that speaks AMQP 0-9-1."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
@@ -77,21 +89,21 @@ func newParser(options ...kong.Option) *kong.Kong {
 func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	if args = commandFirst(args); len(args) == 0 {
+		args = []string{"--help"}
+	}
 	helped := false
-	parser := newParser(
+	parser := newParser(grammarFor(args[0]),
 		kong.Writers(out, errOut),
 		kong.Exit(func(int) { helped = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(&streams{In: in, Out: out, Err: errOut}),
 	)
-	if len(args) == 0 {
-		args = []string{"--help"}
-	}
 	if args[0] == completeWord {
 		complete(ctx, parser, args[1:], out)
 		return 0
 	}
-	command, err := parser.Parse(commandFirst(args))
+	command, err := parser.Parse(args)
 	if helped {
 		return 0
 	}

@@ -24,7 +24,7 @@ func checkExamples(t *testing.T, text string) int {
 		for i, word := range words {
 			words[i] = strings.Trim(word, `'"`)
 		}
-		if trace, err := kong.Trace(newParser(), words); err != nil || trace.Error != nil {
+		if trace, err := kong.Trace(newParser(new(commands)), words); err != nil || trace.Error != nil {
 			t.Errorf("leveret %s: %v", call[1], trace.Error)
 		}
 	}
@@ -32,7 +32,7 @@ func checkExamples(t *testing.T, text string) int {
 }
 
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {
-	for _, node := range newParser().Model.Children {
+	for _, node := range newParser(new(commands)).Model.Children {
 		if checkExamples(t, node.Detail[max(strings.Index(node.Detail, "Example"), 0):]) == 0 && node.Name != "version" {
 			t.Errorf("leveret %s has no examples", node.Name)
 		}

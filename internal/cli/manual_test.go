@@ -26,7 +26,7 @@ func TestTheManualListsExactlyTheSettings(t *testing.T) {
 	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z-]+)` \\|").FindAllStringSubmatch(table, -1) {
 		listed = append(listed, row[1])
 	}
-	serve, err := kong.Trace(newParser(), []string{"serve"})
+	serve, err := kong.Trace(newParser(new(commands)), []string{"serve"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -46,7 +46,7 @@ func TestTheManualListsExactlyTheSettings(t *testing.T) {
 
 func TestTheManualNamesEveryCommand(t *testing.T) {
 	page := readPage(t, "docs/cli.md")
-	for _, node := range newParser().Model.Children {
+	for _, node := range newParser(new(commands)).Model.Children {
 		if !node.Hidden && !strings.Contains(page, "`"+node.Name+"`") {
 			t.Errorf("docs/cli.md does not name leveret %s", node.Name)
 		}

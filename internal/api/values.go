@@ -2,50 +2,15 @@ package api
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
-	"math"
 	"reflect"
-	"strconv"
 	"strings"
-	"time"
-	"unicode/utf8"
 
 	"github.com/leveret-mq/leveret/internal/wire"
 )
 
-// showTable returns a field table as RabbitMQ's API writes one.
-func showTable(t wire.Table) object { return showValue(t.Map()).(object) }
-
-// showValue turns what wire.Field.Value returns into what JSON can hold. It
-// changes maps and lists in place.
-func showValue(value any) any {
-	switch v := value.(type) {
-	case object:
-		for name, inner := range v {
-			v[name] = showValue(inner)
-		}
-	case []any:
-		for i, inner := range v {
-			v[i] = showValue(inner)
-		}
-	case []byte:
-		return showValue(string(v))
-	case string:
-		if !utf8.ValidString(v) {
-			return "Not UTF-8, base64 is: " + base64.StdEncoding.EncodeToString([]byte(v))
-		}
-	case time.Time:
-		return v.Unix()
-	case wire.Decimal:
-		return float64(v.Value) / math.Pow10(int(v.Scale))
-	case float32, float64:
-		if x := reflect.ValueOf(v).Float(); math.IsNaN(x) || math.IsInf(x, 0) {
-			return strconv.FormatFloat(x, 'g', -1, 64)
-		}
-	}
-	return value
-}
+// showTable and showValue return fields as RabbitMQ's API writes them.
+var showTable, showValue = wire.Table.JSON, wire.JSONValue
 
 // The types below read what RabbitMQ's tools send, which is looser than what it writes.
 

@@ -58,6 +58,17 @@ func New(algorithmName, password string) Hash {
 	return Hash{algorithmName, base64.StdEncoding.EncodeToString(append(salt, a.digest(salt, []byte(password))...))}
 }
 
+// AlgorithmOf returns the algorithm whose hashes are as long as value, or "".
+func AlgorithmOf(value string) string {
+	raw, _ := base64.StdEncoding.DecodeString(value) // a malformed one fails Check
+	for name, a := range algorithms {
+		if len(raw) == a.saltSize+a.size {
+			return name
+		}
+	}
+	return ""
+}
+
 // Portable reports that RabbitMQ can use the hash.
 func (h Hash) Portable() bool { return h.Algorithm != Argon2id || h.Value == "" }
 

@@ -149,6 +149,14 @@ var builtInExchanges = []ExchangeSpec{
 	{Name: "amq.rabbitmq.log", Type: route.Topic, Internal: true},
 }
 
+// BuiltInExchange returns the exchange that every vhost has by that name, or nil.
+func BuiltInExchange(name string) *ExchangeSpec {
+	if i := slices.IndexFunc(builtInExchanges, func(x ExchangeSpec) bool { return x.Name == name }); i >= 0 {
+		return &builtInExchanges[i]
+	}
+	return nil
+}
+
 func (t *Topology) applyPutVHost(name string, spec *VHostSpec) {
 	if v := t.VHost(name); v != nil {
 		v.spec.Store(spec)

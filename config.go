@@ -57,6 +57,9 @@ type Config struct {
 	// DefaultUser and DefaultPass name a first administrator, who replaces the
 	// built-in guest and may log in from anywhere. DefaultVHost names the first vhost.
 	DefaultUser, DefaultPass, DefaultVHost string
+	// Definitions is the path of a RabbitMQ definitions file to import at each
+	// start, before any client can connect.
+	Definitions string
 	// Logger is where the broker logs. By default it does not.
 	Logger *slog.Logger
 }

@@ -75,6 +75,9 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("data directory %s: %w", c.DataDir, err)
 	}
+	if err := c.loadDefinitions(core); err != nil {
+		return nil, errors.Join(err, core.Close())
+	}
 	var l listeners
 	if err := l.open(&c); err != nil {
 		return nil, errors.Join(err, core.Close())

@@ -51,6 +51,7 @@ func (r route) reaching(rule reach) route {
 func routes() []route {
 	return slices.Concat(
 		backupRoutes(),
+		definitionsRoutes(),
 		healthRoutes(),
 		loginRoutes(),
 		capacityRoutes(),

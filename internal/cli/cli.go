@@ -50,8 +50,9 @@ type commands struct {
 	Limits           limitsCmd           `cmd:"" group:"Administration" help:"Bound a vhost's or a user's connections, channels and queues."`
 	Parameters       parametersCmd       `cmd:"" group:"Administration" help:"List, set and delete global parameters."`
 
-	Backup  backupCmd  `cmd:"" group:"Data" help:"Save a running broker's definitions and messages to a file."`
-	Restore restoreCmd `cmd:"" group:"Data" help:"Make a data directory from a backup."`
+	Definitions definitionsCmd `cmd:"" group:"Data" help:"Import and export users, policies and topology, as RabbitMQ does."`
+	Backup      backupCmd      `cmd:"" group:"Data" help:"Save a running broker's definitions and messages to a file."`
+	Restore     restoreCmd     `cmd:"" group:"Data" help:"Make a data directory from a backup."`
 
 	Perf       perfCmd       `cmd:"" group:"Tools" help:"Measure a broker under load."`
 	Completion completionCmd `cmd:"" group:"Tools" help:"Print the script that makes a shell complete commands and names."`

@@ -17,6 +17,7 @@ type serveCmd struct {
 	Config string `env:"LEVERET_CONFIG" placeholder:"FILE" help:"A TOML file whose keys are the names of these flags."`
 
 	DataDir          string        `env:"LEVERET_DATA_DIR" placeholder:"DIR" help:"Where to keep data. By default, leveret in your user's data folder."`
+	Definitions      string        `env:"LEVERET_DEFINITIONS" placeholder:"FILE" help:"A RabbitMQ definitions file to import at each start."`
 	AMQPAddr         string        `name:"amqp-addr" env:"LEVERET_AMQP_ADDR" default:"${amqp_addr}" placeholder:"HOST:PORT" help:"Where to listen for AMQP (${default}), or off."`
 	HTTPAddr         string        `name:"http-addr" env:"LEVERET_HTTP_ADDR" default:"${http_addr}" placeholder:"HOST:PORT" help:"Where to listen for HTTP (${default}), or off."`
 	MetricsAddr      string        `env:"LEVERET_METRICS_ADDR" placeholder:"HOST:PORT" help:"Where to serve Prometheus metrics without a login. By default nowhere."`
@@ -78,7 +79,7 @@ func (c *serveCmd) Run(ctx context.Context, out *streams) error {
 		LostMaxSize: int64(c.LostMaxSize), LostMaxAge: c.LostMaxAge,
 		MaxMessageSize: int64(c.MaxMessageSize), HandshakeTimeout: c.HandshakeTimeout, Logger: log,
 		DefaultUser: c.DefaultUser, DefaultPass: string(c.DefaultPass), DefaultVHost: c.DefaultVHost,
-		AMQPSAddr: c.AMQPSAddr, HTTPSAddr: c.HTTPSAddr,
+		AMQPSAddr: c.AMQPSAddr, HTTPSAddr: c.HTTPSAddr, Definitions: c.Definitions,
 		TLS: leveret.TLS{
 			CertFile: c.TLSCert, KeyFile: c.TLSKey, ClientCAFile: c.TLSClientCA, LoginFrom: c.TLSLoginFrom,
 			AMQPSRequireCert: c.AMQPSRequireCert, HTTPSRequireCert: c.HTTPSRequireCert,

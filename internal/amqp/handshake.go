@@ -195,8 +195,8 @@ func (c *conn) logIn(m *wire.ConnectionStartOk) error {
 	address, _ := c.socket.RemoteAddr().(*net.TCPAddr)
 	if loopback := address != nil && address.IP.IsLoopback(); m.Mechanism == external {
 		_, err = c.broker.Identify(user, loopback)
-	} else {
-		_, err = c.broker.Authenticate(c.aborted, user, password, loopback)
+	} else if _, err = c.broker.Authenticate(c.aborted, user, password, loopback); err != nil {
+		cl.user = c.broker.LoggedName(user)
 	}
 	if err != nil {
 		c.log().Warn("login refused", "mechanism", m.Mechanism, "reason", err.Error())

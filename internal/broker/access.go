@@ -70,7 +70,20 @@ func (b *Broker) Authenticate(cancel <-chan struct{}, name, secret string, loopb
 	if !b.verifier.Verify(cancel, name, hash, secret) {
 		return nil, ErrCredentials
 	}
-	return b.Identify(name, loopback)
+	u, err := b.Identify(name, loopback)
+	if err == nil && u.Hash != hash {
+		return nil, ErrCredentials // it has been changed meanwhile
+	}
+	return u, err
+}
+
+// LoggedName is what a log may say of the name in a failed login. One that is no
+// user's may be a password in the wrong field.
+func (b *Broker) LoggedName(name string) string {
+	if b.topology.User(name) == nil {
+		return "(unknown)"
+	}
+	return name
 }
 
 // Identify returns a user whose identity has been proved some other way.

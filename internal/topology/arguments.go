@@ -15,6 +15,7 @@ const (
 	argQueueMode          = "x-queue-mode"
 	argDeadLetterExchange = "x-dead-letter-exchange"
 	argDeadLetterKey      = "x-dead-letter-routing-key"
+	argOverflow           = "x-overflow"
 	argRetryType          = "x-delayed-retry-type"
 	argRetryMin           = "x-delayed-retry-min"
 	// ArgConsumerTimeout is an argument of queues and of consumers.
@@ -71,7 +72,7 @@ var queueArguments = []queueArgument{
 		s.MaxPriority = uint8(n)
 		return err
 	}},
-	{"x-overflow", compared | byPolicy | byOperator, func(s *Settings, f wire.Field) error {
+	{argOverflow, compared | byPolicy | byOperator, func(s *Settings, f wire.Field) error {
 		i, err := asChoice(f, "drop-head", "reject-publish", "reject-publish-dlx")
 		s.Overflow = queue.Overflow(i)
 		return err

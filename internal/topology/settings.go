@@ -88,14 +88,16 @@ func (s *Settings) PolicyDefinition() (t wire.Table) {
 }
 
 // resolve applies RabbitMQ's precedence. Of limits, the lowest wins. Otherwise an
-// argument beats a policy, and an operator policy beats an ordinary one.
+// argument beats a policy, and an operator policy beats an ordinary one. The one
+// exception is a quorum queue's overflow, where either policy beats the argument.
 func (s *QueueSpec) resolve(policy, operator *Policy) iter.Seq2[*queueArgument, Setting] {
 	return func(yield func(*queueArgument, Setting) bool) {
 		for i := range queueArguments {
 			arg := &queueArguments[i]
 			best := Setting{Name: arg.name}
+			yields := arg.name == argOverflow && s.Type == Quorum
 			offer := func(source Source, f wire.Field, given bool) {
-				if given && (best.Source == "" || arg.has(lowestWins) && lower(f, best.Value)) {
+				if given && (best.Source == "" || yields && best.Source == FromArgument || arg.has(lowestWins) && lower(f, best.Value)) {
 					best.Value, best.Source = f, source
 				}
 			}

@@ -119,10 +119,7 @@ func (r *request) authenticate(name, secret string) (*topology.User, error) {
 	if err == nil {
 		return u, nil
 	}
-	if r.broker.Topology().User(name) == nil {
-		name = "(unknown)" // it may be a password in the wrong field
-	}
-	r.server.Logger.Warn("HTTP login refused", "user", name, "peer", r.RemoteAddr, "cause", err)
+	r.server.Logger.Warn("HTTP login refused", "user", r.broker.LoggedName(name), "peer", r.RemoteAddr, "cause", err)
 	if errors.Is(err, broker.ErrLoopbackOnly) {
 		return nil, r.challenge("User can only log in via localhost")
 	}

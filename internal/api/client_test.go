@@ -21,6 +21,7 @@ type client struct {
 	broker         *brokertest.Broker
 	user, password string // no credentials are sent if user is empty
 	header         http.Header
+	address        string // if not the broker's
 }
 
 // start returns a fresh broker in memory, and a client that is its guest.
@@ -36,7 +37,7 @@ func guestOf(t testing.TB, b *brokertest.Broker) *client {
 
 // as returns a client of the same broker with other credentials.
 func (c *client) as(user, password string) *client {
-	return &client{c.t, c.broker, user, password, c.header.Clone()}
+	return &client{c.t, c.broker, user, password, c.header.Clone(), c.address}
 }
 
 // with returns a client that also sends a header.
@@ -73,7 +74,11 @@ func (c *client) do(method, path string, body any) response {
 		payload, err = json.Marshal(body)
 		brokertest.Must(c.t, err)
 	}
-	in, err := http.NewRequestWithContext(c.t.Context(), method, "http://"+c.broker.HTTPAddr()+path, bytes.NewReader(payload))
+	address := c.address
+	if address == "" {
+		address = c.broker.HTTPAddr()
+	}
+	in, err := http.NewRequestWithContext(c.t.Context(), method, "http://"+address+path, bytes.NewReader(payload))
 	brokertest.Must(c.t, err)
 	in.Header, in.Host = c.header.Clone(), c.header.Get("Host")
 	if c.user != "" {

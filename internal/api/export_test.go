@@ -1,6 +1,9 @@
 package api
 
-import "net/http"
+import (
+	"net/http"
+	"sync"
+)
 
 // Route is what tests know of a route.
 type Route struct{ Method, Pattern, Who string }
@@ -13,9 +16,11 @@ func Routes() (all []Route) {
 	return all
 }
 
+var table = sync.OnceValue(func() *router { return newRouter(routes()) })
+
 // PatternOf returns the pattern of the route that serves a request, or "".
 func PatternOf(in *http.Request) string {
-	if r := newRouter(routes()).find(splitPath(in.URL))[in.Method]; r != nil {
+	if r := table().find(splitPath(in.URL))[in.Method]; r != nil {
 		return r.pattern
 	}
 	return ""

@@ -83,12 +83,8 @@ func deleteParameter(r *request) error {
 	return r.replaceLimits(nil)
 }
 
-// replaceLimits keeps a policymaker from lifting by this door the limits that
-// only an administrator may set by the other.
+// replaceLimits is open to a policymaker, as in RabbitMQ, though /api/vhost-limits is not.
 func (r *request) replaceLimits(limits topology.Limits) error {
-	if !r.is(administrator) {
-		return lacksTag(r.user, administrator)
-	}
 	return r.editVHost(func(s *topology.VHostSpec) { s.Limits = limits })
 }
 

@@ -32,7 +32,7 @@ paths:
     get: {summary: A runtime parameter, x-shows: RuntimeParameter}
     put:
       summary: Replace a vhost's limits, as vhost-limits/VHOST/limits
-      description: That takes an administrator. Any other component, such as shovel, is refused.
+      description: Any other component, such as shovel, is refused.
       x-stores: true
       requestBody:
         content:

@@ -50,7 +50,7 @@ const (
 )
 
 func (r *request) reaches(v *topology.VHost, rule reach) bool {
-	return r.is(administrator) || rule == monitoredVHost && r.is(monitoring) || v.Grant(r.user.Name).Enters()
+	return r.is(administrator) || rule != enteredVHost && r.is(monitoring) || v.Grant(r.user.Name).Enters()
 }
 
 // vhosts returns the vhosts that a listing covers, by name: the one in the path,

@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 	"sync"
@@ -10,6 +9,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/stats"
 	"github.com/leveret-mq/leveret/internal/topology"
 )
 
@@ -27,27 +27,27 @@ type series struct {
 
 func queueSeries() []series {
 	const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
-	type stats = *queue.Stats
+	type counts = *queue.Stats
 	return []series{
-		{"messages", "Messages, ready or unacked", gauge, true, func(s stats) float64 { return float64(s.Ready + s.Unacked) }},
-		{"messages_ready", "Messages that await a consumer", gauge, true, func(s stats) float64 { return float64(s.Ready) }},
-		{"messages_unacked", "Messages that await an ack", gauge, true, func(s stats) float64 { return float64(s.Unacked) }},
-		{"messages_bytes", "Bytes of the bodies of messages", gauge, true, func(s stats) float64 { return float64(s.Bytes) }},
-		{"consumers", "Consumers", gauge, true, func(s stats) float64 { return float64(s.Consumers) }},
-		{"process_memory_bytes", "Memory that messages hold", gauge, true, func(s stats) float64 { return float64(s.Resident) }},
-		{"messages_published_total", "Messages that entered", counter, true, func(s stats) float64 { return float64(s.Published) }},
-		{"messages_delivered_ack_total", "Deliveries that needed an ack", counter, true, func(s stats) float64 { return float64(s.DeliveredAck) }},
-		{"messages_delivered_total", "Deliveries that needed no ack", counter, true, func(s stats) float64 { return float64(s.DeliveredNoAck) }},
-		{"get_ack_total", "Gets that needed an ack", counter, true, func(s stats) float64 { return float64(s.GotAck) }},
-		{"get_total", "Gets that needed no ack", counter, true, func(s stats) float64 { return float64(s.GotNoAck) }},
-		{"messages_redelivered_total", "Messages given to clients again", counter, true, func(s stats) float64 { return float64(s.Redelivered) }},
-		{"messages_acked_total", "Messages acked", counter, true, func(s stats) float64 { return float64(s.Acked) }},
-		{"disk_bytes", "Disk that messages take", gauge, false, func(s stats) float64 { return float64(s.Disk) }},
-		{"messages_died_total", "Messages rejected, expired or pushed past a limit", counter, false, func(s stats) float64 { return float64(s.Died) }},
-		{"messages_refused_total", "Messages turned away for lack of room", counter, false, func(s stats) float64 { return float64(s.Refused) }},
-		{"messages_duplicate_total", "Messages not stored for being duplicates", counter, false, func(s stats) float64 { return float64(s.Duplicates) }},
-		{"received_bytes_total", "Network bytes of messages and acks", counter, false, func(s stats) float64 { return float64(s.BytesIn) }},
-		{"sent_bytes_total", "Network bytes of deliveries", counter, false, func(s stats) float64 { return float64(s.BytesOut) }},
+		{"messages", "Messages, ready or unacked", gauge, true, func(s counts) float64 { return float64(s.Ready + s.Unacked) }},
+		{"messages_ready", "Messages that await a consumer", gauge, true, func(s counts) float64 { return float64(s.Ready) }},
+		{"messages_unacked", "Messages that await an ack", gauge, true, func(s counts) float64 { return float64(s.Unacked) }},
+		{"messages_bytes", "Bytes of the bodies of messages", gauge, true, func(s counts) float64 { return float64(s.Bytes) }},
+		{"consumers", "Consumers", gauge, true, func(s counts) float64 { return float64(s.Consumers) }},
+		{"process_memory_bytes", "Memory that messages hold", gauge, true, func(s counts) float64 { return float64(s.Resident) }},
+		{"messages_published_total", "Messages that entered", counter, true, func(s counts) float64 { return float64(s.Published) }},
+		{"messages_delivered_ack_total", "Deliveries that needed an ack", counter, true, func(s counts) float64 { return float64(s.DeliveredAck) }},
+		{"messages_delivered_total", "Deliveries that needed no ack", counter, true, func(s counts) float64 { return float64(s.DeliveredNoAck) }},
+		{"get_ack_total", "Gets that needed an ack", counter, true, func(s counts) float64 { return float64(s.GotAck) }},
+		{"get_total", "Gets that needed no ack", counter, true, func(s counts) float64 { return float64(s.GotNoAck) }},
+		{"messages_redelivered_total", "Messages given to clients again", counter, true, func(s counts) float64 { return float64(s.Redelivered) }},
+		{"messages_acked_total", "Messages acked", counter, true, func(s counts) float64 { return float64(s.Acked) }},
+		{"disk_bytes", "Disk that messages take", gauge, false, func(s counts) float64 { return float64(s.Disk) }},
+		{"messages_died_total", "Messages rejected, expired or pushed past a limit", counter, false, func(s counts) float64 { return float64(s.Died) }},
+		{"messages_refused_total", "Messages turned away for lack of room", counter, false, func(s counts) float64 { return float64(s.Refused) }},
+		{"messages_duplicate_total", "Messages not stored for being duplicates", counter, false, func(s counts) float64 { return float64(s.Duplicates) }},
+		{"received_bytes_total", "Network bytes of messages and acks", counter, false, func(s counts) float64 { return float64(s.BytesIn) }},
+		{"sent_bytes_total", "Network bytes of deliveries", counter, false, func(s counts) float64 { return float64(s.BytesOut) }},
 	}
 }
 
@@ -78,9 +78,9 @@ func (h *Handler) queues(e endpoint, vhosts []string) (t queueTable) {
 		queues, omitted = h.oldest.get(h.Broker.Topology())
 		t.prefix, t.omitted = "leveret_queue_", &omitted
 	case perObject:
-		t.prefix, queues = "rabbitmq_queue_", byAge(h.Broker.Topology(), vhosts)
+		t.prefix, queues = "rabbitmq_queue_", queuesOf(h.Broker.Topology(), vhosts)
 	case detailed:
-		t.prefix, queues = "rabbitmq_detailed_queue_", byAge(h.Broker.Topology(), vhosts)
+		t.prefix, queues = "rabbitmq_detailed_queue_", queuesOf(h.Broker.Topology(), vhosts)
 	}
 	t.rows = make([]row, len(queues))
 	vhostKey, queueKey, vhostLabels := new("vhost"), new("queue"), map[*topology.VHost]*dto.LabelPair{}
@@ -123,14 +123,13 @@ func gaugeFamily(name, help string, value float64) *dto.MetricFamily {
 	return newFamily(name, help, prometheus.GaugeValue, &dto.Metric{Gauge: &dto.Gauge{Value: &value}})
 }
 
-// byAge returns the queues of the named vhosts, or of all, oldest first.
-func byAge(t *topology.Topology, vhosts []string) (queues []*topology.Queue) {
+// queuesOf returns the queues of the named vhosts, or of all.
+func queuesOf(t *topology.Topology, vhosts []string) (queues []*topology.Queue) {
 	for v := range t.VHosts() {
 		if len(vhosts) == 0 || slices.Contains(vhosts, v.Name) {
 			queues = slices.AppendSeq(queues, v.Queues())
 		}
 	}
-	slices.SortFunc(queues, func(a, b *topology.Queue) int { return cmp.Compare(a.ID(), b.ID()) })
 	return queues
 }
 
@@ -148,14 +147,18 @@ func (o *oldest) get(t *topology.Topology) ([]*topology.Queue, int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if version := t.Version(); o.queues == nil || version != o.version {
-		all := byAge(t, nil)
-		o.version, o.queues = version, []*topology.Queue{}
-		for _, q := range all {
-			if !q.Exclusive && len(o.queues) < aggregatedQueues {
-				o.queues = append(o.queues, q)
-			}
+		all := queuesOf(t, nil)
+		count := len(all)
+		all = slices.DeleteFunc(all, func(q *topology.Queue) bool { return q.Exclusive })
+		ids := make([]float64, len(all))
+		for i, q := range all {
+			ids[i] = float64(q.ID())
 		}
-		o.omitted = len(all) - len(o.queues)
+		o.version, o.queues = version, []*topology.Queue{}
+		for _, i := range stats.Rank(ids, false, aggregatedQueues) {
+			o.queues = append(o.queues, all[i])
+		}
+		o.omitted = count - len(o.queues)
 	}
 	return o.queues, o.omitted
 }

@@ -11,6 +11,9 @@ import (
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"github.com/leveret-mq/leveret/internal/cluster"
+	"github.com/leveret-mq/leveret/internal/topology"
 )
 
 // The defaults and bounds of Config.
@@ -60,8 +63,35 @@ type Config struct {
 	// Definitions is the path of a RabbitMQ definitions file to import at each
 	// start, before any client can connect.
 	Definitions string
+	// DefaultQueueType, classic or quorum, is for vhosts that name none.
+	DefaultQueueType string
+	// Cluster makes the broker one node of several, unless it is the zero value.
+	Cluster Cluster
 	// Logger is where the broker logs. By default it does not.
 	Logger *slog.Logger
+}
+
+// Cluster is how a broker takes part in a cluster.
+type Cluster struct {
+	// Node is this broker's name, and Peers the HOST:PORT of each node by name,
+	// its own included, at which the nodes reach one another.
+	Node  string
+	Peers map[string]string
+	// Addr is where to listen for them, if not at its own address in Peers.
+	Addr string
+	// Secret is the same on every node. Whoever knows it can join.
+	Secret string
+}
+
+func (c *Cluster) options() (*cluster.Options, error) {
+	switch {
+	case c.Node == "" && len(c.Peers) == 0 && c.Addr == "":
+		return nil, nil
+	case c.Node == "" || len(c.Peers) == 0:
+		return nil, errors.New("a cluster needs both node and peers")
+	}
+	o := &cluster.Options{Name: c.Node, Peers: c.Peers, Listen: c.Addr, Secret: c.Secret}
+	return o, o.Check()
 }
 
 func (c Config) withDefaults() (Config, error) {
@@ -88,6 +118,8 @@ func (c Config) withDefaults() (Config, error) {
 		return c, errors.New("handshake-timeout must not be negative")
 	case c.DefaultUser != "" && c.DefaultPass == "":
 		return c, errors.New("default-user needs a default-pass")
+	case c.DefaultQueueType != "" && c.DefaultQueueType != topology.Classic && c.DefaultQueueType != topology.Quorum:
+		return c, fmt.Errorf("default-queue-type must be classic or quorum, not %q", c.DefaultQueueType)
 	case c.InMemory && c.DataDir != "":
 		return c, errors.New("a broker in memory has no data directory")
 	case c.InMemory:

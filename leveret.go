@@ -65,11 +65,15 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
+	peers, err := c.Cluster.options()
+	if err != nil {
+		return nil, err
+	}
 	// The directory comes first: of two brokers started alike, the second should
 	// say that, rather than that a port is taken.
 	core, err := broker.Open(broker.Options{
 		FS: fs, Logger: c.Logger, MemoryBudget: c.MemoryBudget, DiskFreeLimit: c.DiskFreeLimit,
-		LostMaxSize: c.LostMaxSize, LostMaxAge: c.LostMaxAge,
+		LostMaxSize: c.LostMaxSize, LostMaxAge: c.LostMaxAge, DefaultQueueType: c.DefaultQueueType, Cluster: peers,
 		FirstUser: broker.FirstUser{Name: c.DefaultUser, Password: c.DefaultPass, VHost: c.DefaultVHost},
 	})
 	if err != nil {
@@ -85,7 +89,7 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	listed, addresses := l.describe(&c, secure)
 
 	host, _ := os.Hostname() // it is only a label
-	node := "leveret@" + cmp.Or(host, "localhost")
+	node := cmp.Or(c.Cluster.Node, "leveret@"+cmp.Or(host, "localhost"))
 	tracker := stats.Start(core, c.Logger)
 	scrapes := metrics.NewHandler(metrics.Options{Broker: core, Stats: tracker, Logger: c.Logger, Node: node})
 	b := &Broker{

@@ -12,6 +12,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/buffer"
+	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store/journal"
 	"github.com/leveret-mq/leveret/internal/wire"
 )
@@ -49,6 +50,7 @@ type conn struct {
 	turn     *turn
 	method   wire.MethodID       // the one being handled, for a close to name
 	channels map[uint16]*channel // changed under mu, so that others may read it
+	crowded  <-chan struct{}     // closed when other nodes can take more of its publishes
 	latest   *channel
 
 	received, sent atomic.Int64 // bytes
@@ -240,13 +242,22 @@ func (c *conn) stopDeliveries() {
 // the last method, if there is one.
 func (c *conn) farewell(last wire.Method, patience time.Duration) {
 	var owed journal.Position
+	var elsewhere []*queue.Outcome
 	c.mu.Lock()
 	for _, ch := range c.awaiting {
 		for _, d := range ch.deferred.all() {
-			owed = max(owed, d.at)
+			if owed = max(owed, d.at); d.later != nil {
+				elsewhere = append(elsewhere, d.later)
+			}
 		}
 	}
 	c.mu.Unlock()
+	for deadline := time.Now().Add(patience); len(elsewhere) > 0; elsewhere = elsewhere[1:] {
+		select {
+		case <-elsewhere[0].Done():
+		case <-time.After(time.Until(deadline)):
+		}
+	}
 	if owed > 0 {
 		_ = c.broker.Journal().Wait(owed) // releaseDurable nacks what did not make it
 	}

@@ -35,7 +35,7 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 	if err != nil {
 		return err
 	}
-	k := &consumer{ch: ch, tag: m.ConsumerTag}
+	k := &consumer{ch: ch, tag: m.ConsumerTag, prefetch: ch.consumerPrefetch}
 	if k.tag == "" {
 		k.tag = topology.RandomName("amq.ctag-")
 	}
@@ -72,7 +72,6 @@ func (k *consumer) Subscribed(w *queue.Work, at journal.Position) {
 		ch.consumers = map[string]*consumer{}
 	}
 	ch.consumers[k.tag] = k
-	k.setPrefetch(ch.consumerPrefetch)
 }
 
 func (ch *channel) cancel(m *wire.BasicCancel) {
@@ -203,7 +202,7 @@ func (ch *channel) get(m *wire.BasicGet) error {
 		return o.size() - size
 	})
 	if err != nil {
-		return wire.Errorf(wire.InternalError, "%s", err)
+		return q.Refusal(err)
 	}
 	if !found {
 		ch.reply(0, &wire.BasicGetEmpty{})

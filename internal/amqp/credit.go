@@ -47,7 +47,7 @@ func (k *consumer) credit() int {
 	if k.NoAck && shared > 0 {
 		return math.MaxInt
 	}
-	return min(shared, remaining(k.prefetch, k.unacked))
+	return min(shared, k.own())
 }
 
 // Credit implements queue.Sink.
@@ -57,17 +57,19 @@ func (k *consumer) Credit() int {
 	return k.credit()
 }
 
-func (k *consumer) setPrefetch(n int) {
+// own is what the consumer's own prefetch allows.
+func (k *consumer) own() int {
 	// RabbitMQ's cap, on which a worker that sets no limit may rely for its memory.
 	const quorumPrefetch = 2000
-	if k.prefetch = n; n == 0 && k.Queue.Type == topology.Quorum {
-		k.prefetch = quorumPrefetch
+	if k.prefetch == 0 && k.Queue.Type == topology.Quorum {
+		return remaining(quorumPrefetch, k.unacked)
 	}
+	return remaining(k.prefetch, k.unacked)
 }
 
 func (k *consumer) park() {
 	switch {
-	case remaining(k.prefetch, k.unacked) == 0:
+	case k.own() == 0:
 		k.full = true
 	case k.ch.credit() == 0 || k.ch.parked.len() > 0 && k.ch.prefetch > 0:
 		k.ch.parked.push(k)
@@ -78,7 +80,7 @@ func (k *consumer) park() {
 }
 
 func (k *consumer) unpark() {
-	if k.full && remaining(k.prefetch, k.unacked) > 0 {
+	if k.full && k.own() > 0 {
 		k.full = false
 		k.park()
 	}
@@ -143,7 +145,7 @@ func (ch *channel) qos(m *wire.BasicQos) error {
 		ch.reopen()
 	} else if ch.consumerPrefetch = int(m.PrefetchCount); c.client.qosReachesConsumers {
 		for _, k := range ch.consumers {
-			k.setPrefetch(ch.consumerPrefetch)
+			k.prefetch = ch.consumerPrefetch
 			k.unpark()
 		}
 	}

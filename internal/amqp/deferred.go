@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store/journal"
 	"github.com/leveret-mq/leveret/internal/wire"
@@ -17,10 +18,14 @@ type deferred struct {
 	frames   *outbox
 	confirms uint64 // every publish up to this one that has had no answer yet
 	nack     bool
+	// If publishes have gone to other nodes, each is answered as later says. The
+	// receipts are those of the last ones up to confirms.
+	later    *queue.Outcome
+	receipts []broker.Receipt
 }
 
 // ErrStorage closes connections when the broker's storage has failed.
-var ErrStorage = wire.Errorf(wire.InternalError, "the broker cannot write to its disk, and is stopping")
+var ErrStorage = wire.Errorf(wire.InternalError, "the broker has failed, and is stopping; see its log")
 
 func (ch *channel) mustDefer(at journal.Position) bool {
 	return ch.deferred.len() > 0 || at > ch.conn.broker.Journal().Durable()
@@ -62,12 +67,17 @@ func (ch *channel) replyUnless(noWait bool, at journal.Position, m wire.Method) 
 
 // deferConfirm answers publishes once d.at is durable. The caller holds mu.
 func (ch *channel) deferConfirm(d deferred) {
+	if d.later != nil {
+		ch.enqueue(d)
+		d.later.Notify(outcomeWaiter{ch.conn})
+		return
+	}
 	if !ch.mustDefer(d.at) {
 		ch.writeConfirm(d.confirms, d.nack)
 		return
 	}
 	if waiting := ch.deferred.all(); len(waiting) > 0 {
-		if last := &waiting[len(waiting)-1]; last.frames == nil && last.nack == d.nack && last.at >= d.at {
+		if last := &waiting[len(waiting)-1]; last.frames == nil && last.later == nil && last.nack == d.nack && last.at >= d.at {
 			last.confirms = d.confirms
 			return
 		}
@@ -81,7 +91,9 @@ func (ch *channel) enqueue(d deferred) {
 		c.awaiting = append(c.awaiting, ch)
 	}
 	ch.deferred.push(d)
-	c.notifyAt(d.at)
+	if d.later == nil || d.at > c.broker.Journal().Durable() {
+		c.notifyAt(d.at)
+	}
 }
 
 func (c *conn) notifyAt(at journal.Position) {
@@ -115,6 +127,16 @@ func (c *conn) Synced(alone bool) {
 	c.Flush(alone)
 }
 
+// outcomeWaiter is the connection as it waits for other nodes.
+type outcomeWaiter struct{ *conn }
+
+func (w outcomeWaiter) Synced(alone bool) {
+	w.mu.Lock()
+	w.releaseDurable()
+	w.mu.Unlock()
+	w.Flush(alone)
+}
+
 // releaseDurable moves what need wait no longer to the outbox. If the journal
 // has failed, that is everything: publishes are nacked, and no reply is sent.
 // The caller holds mu.
@@ -128,7 +150,7 @@ func (c *conn) releaseDurable() {
 		ch.release(durable, failed)
 		if ch.deferred.len() > 0 {
 			still = append(still, ch)
-			if at := ch.deferred.all()[0].at; next == 0 || at < next {
+			if at := ch.deferred.all()[0].at; at > durable && (next == 0 || at < next) {
 				next = at
 			}
 		}
@@ -137,21 +159,25 @@ func (c *conn) releaseDurable() {
 		c.abortLocked(ErrStorage)
 	}
 	clear(c.awaiting[len(still):])
-	if c.awaiting = still; len(still) > 0 {
+	if c.awaiting = still; next > 0 {
 		c.notifyAt(next)
 	}
 }
 
 func (ch *channel) release(durable journal.Position, failed bool) {
-	ready := func() bool { return ch.deferred.len() > 0 && (failed || ch.deferred.all()[0].at <= durable) }
+	ready := func() bool {
+		return ch.deferred.len() > 0 && (failed || ch.deferred.all()[0].at <= durable && ch.deferred.all()[0].later.Ready())
+	}
 	lost := false
 	for ready() {
 		d := ch.deferred.pop()
-		lost = lost || d.at > durable
+		lost = lost || d.at > durable || !d.later.Ready()
 		switch {
+		case d.later != nil && !lost && !d.nack:
+			ch.confirmEach(&d)
 		case d.frames == nil:
 			// One ack can answer for the next as well.
-			if !failed && !d.nack && ready() && ch.deferred.all()[0].frames == nil && !ch.deferred.all()[0].nack {
+			if next := ch.deferred.all(); !failed && !d.nack && ready() && next[0].frames == nil && next[0].later == nil && !next[0].nack {
 				continue
 			}
 			ch.writeConfirm(d.confirms, d.nack || lost)
@@ -163,6 +189,15 @@ func (ch *channel) release(durable journal.Position, failed bool) {
 		if d.frames != nil && d.frames == ch.behind {
 			ch.behind = nil
 			ch.reopen()
+		}
+	}
+}
+
+func (ch *channel) confirmEach(d *deferred) {
+	first := d.confirms - uint64(len(d.receipts)) + 1
+	for i, r := range d.receipts {
+		if nack := r.RefusedLater(d.later); i+1 == len(d.receipts) || nack != d.receipts[i+1].RefusedLater(d.later) {
+			ch.writeConfirm(first+uint64(i), nack)
 		}
 	}
 }

@@ -78,6 +78,9 @@ func (c *conn) commit() {
 	}
 	at, _ := t.publisher.Commit(t.work) // only a transaction can fail
 	t.work.Reap()
+	if later := batch.Later; later != nil && later.Crowded() != nil {
+		c.crowded = later.Crowded()
+	}
 	if len(t.receipts) > 0 || len(t.settled) > 0 {
 		c.conclude(at, true)
 	}
@@ -107,7 +110,7 @@ func (c *conn) conclude(at journal.Position, committed bool) {
 func (c *conn) confirm(at journal.Position) {
 	t := c.turn
 	for i := 0; i < len(t.receipts); {
-		ch := t.receipts[i].ch
+		first, ch := i, t.receipts[i].ch
 		stored, refused := t.publisher.Outcome(t.receipts[i].Receipt)
 		for i, ch.published = i+1, ch.published+1; i < len(t.receipts) && t.receipts[i].ch == ch; i, ch.published = i+1, ch.published+1 {
 			alsoStored, alsoRefused := t.publisher.Outcome(t.receipts[i].Receipt)
@@ -120,6 +123,12 @@ func (c *conn) confirm(at journal.Position) {
 		if stored {
 			d.at = at
 		}
+		if d.later = t.publisher.Batch.Later; d.later != nil {
+			d.receipts = make([]broker.Receipt, i-first)
+			for j := range d.receipts {
+				d.receipts[j] = t.receipts[first+j].Receipt
+			}
+		}
 		ch.deferConfirm(d)
 	}
 	if len(t.receipts) > 0 && c.out.size() > 0 {
@@ -130,13 +139,20 @@ func (c *conn) confirm(at journal.Position) {
 // admit holds a publisher back while the broker can take no more. What came
 // before, acks above all, has been committed and sent on by then.
 func (c *conn) admit() error {
-	if !c.broker.Admits() {
+	if c.crowded != nil || !c.broker.Admits() {
 		c.commit()
 		c.turn.work.Flush()
 		c.paused.Store(true)
 		defer c.paused.Store(false)
 		defer c.blocked.Store(false)
 		defer c.broker.Park(c.in.buf.Size())()
+		if c.crowded != nil {
+			select {
+			case <-c.crowded:
+			case <-c.aborted:
+			}
+			c.crowded = nil
+		}
 		told := false
 		admitted := c.broker.AwaitAdmission(c.aborted, func(reason string) {
 			c.blocked.Store(true)

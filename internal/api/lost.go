@@ -107,9 +107,9 @@ func purgeLost(r *request) error {
 		return err
 	}
 	w := r.broker.Work()
-	n, at := pile.Purge(w)
+	n, at, err := pile.Purge(w)
 	w.Finish()
-	if err := r.broker.Await(at, nil); err != nil {
+	if err := r.broker.Await(at, err); err != nil {
 		return err
 	}
 	if n > 0 {

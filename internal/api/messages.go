@@ -160,8 +160,12 @@ func publishMessage(r *request) error {
 	if err := r.work(p.Commit); err != nil {
 		return err
 	}
-	if _, refused := p.Outcome(receipt); refused {
-		return badRequest("rejected: a queue that the message is routed to is full")
+	later := p.Batch.Later
+	if later != nil {
+		<-later.Done()
+	}
+	if _, refused := p.Outcome(receipt); refused || receipt.RefusedLater(later) {
+		return badRequest("rejected: a queue that the message is routed to is full, or its node is down")
 	}
 	r.broker.CountConfirms(1)
 	return r.reply(object{"routed": receipt.Routed})

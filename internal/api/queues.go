@@ -235,7 +235,7 @@ func putQueue(r *request) error {
 	if spec.Arguments, err = given.Arguments.table("arguments"); err != nil {
 		return err
 	}
-	if _, named := given.Arguments["x-queue-type"]; !named && given.Type != "" && given.Type != r.vhost.Spec().DefaultQueueType {
+	if _, named := given.Arguments["x-queue-type"]; !named && given.Type != "" && given.Type != r.vhost.DefaultQueueType() {
 		spec.Arguments = spec.Arguments.AppendString("x-queue-type", given.Type)
 	}
 	if strings.Trim(spec.Name, "\r\n") == "" {

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 
@@ -31,7 +30,7 @@ func showVHost(v *view, vhost *topology.VHost) object {
 	described := func() object {
 		return object{
 			"description": spec.Description, "tags": orEmpty(spec.Tags),
-			"default_queue_type": spec.DefaultQueueType, "protected_from_deletion": spec.Protected,
+			"default_queue_type": vhost.DefaultQueueType(), "protected_from_deletion": spec.Protected,
 		}
 	}
 	o := described()
@@ -65,7 +64,7 @@ func putVHost(r *request) error {
 	}
 	t, name, created := r.broker.Topology(), r.param("vhost"), false
 	at, err := t.PutVHost(name, func(s *topology.VHostSpec, exists bool) error {
-		s.Description, s.Tags, s.DefaultQueueType, created = given.Description, given.Tags, cmp.Or(given.QueueType, topology.Classic), !exists
+		s.Description, s.Tags, s.DefaultQueueType, created = given.Description, given.Tags, given.QueueType, !exists
 		if given.Protected != nil {
 			s.Protected = bool(*given.Protected)
 		}

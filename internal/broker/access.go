@@ -58,11 +58,15 @@ func (b *Broker) replaceGuest(f FirstUser) error {
 // Why a login fails. They are for the log, not for the client.
 var (
 	ErrCredentials  = errors.New("wrong user name or password")
+	ErrNotJoined    = errors.New("this node has not joined its cluster yet")
 	ErrLoopbackOnly = errors.New("user guest can only connect from this machine")
 )
 
 // Authenticate checks a password. It may take a while, until cancel is closed.
 func (b *Broker) Authenticate(cancel <-chan struct{}, name, secret string, loopback bool) (*topology.User, error) {
+	if b.cluster != nil && !b.cluster.AwaitMembership() {
+		return nil, ErrNotJoined
+	}
 	var hash password.Hash
 	if u := b.topology.User(name); u != nil {
 		hash = u.Hash
@@ -90,6 +94,8 @@ func (b *Broker) LoggedName(name string) string {
 func (b *Broker) Identify(name string, loopback bool) (*topology.User, error) {
 	u := b.topology.User(name)
 	switch {
+	case b.cluster != nil && !b.cluster.AwaitMembership():
+		return nil, ErrNotJoined
 	case u == nil:
 		return nil, ErrCredentials
 	case u.LoopbackOnly() && !loopback:

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/buffer"
+	"github.com/leveret-mq/leveret/internal/cluster"
 	"github.com/leveret-mq/leveret/internal/password"
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store/journal"
@@ -36,8 +37,12 @@ type Options struct {
 	// LostMaxSize and LostMaxAge bound each vhost's lost-and-found, if not 0.
 	LostMaxSize int64
 	LostMaxAge  time.Duration
-	FirstUser   FirstUser
-	Sizes       Sizes
+	// DefaultQueueType is for vhosts that name none. It is classic if empty.
+	DefaultQueueType string
+	FirstUser        FirstUser
+	// Cluster is nil for a node that stands alone.
+	Cluster *cluster.Options
+	Sizes   Sizes
 }
 
 // Sizes are the grain of storage. Zero means the default. No result depends on
@@ -63,6 +68,9 @@ type Broker struct {
 	store    *queue.Store
 	topology *topology.Topology
 	journal  *journal.Journal
+	cluster  *cluster.Node // or nil
+	answer   atomic.Pointer[func([]byte) []byte]
+	house    sync.WaitGroup
 
 	checkpointer        checkpointer
 	gate                gate
@@ -91,13 +99,14 @@ func Open(o Options) (*Broker, error) {
 	b.gate.diskFreeLimit, b.traffic = o.DiskFreeLimit, make(chan struct{}, 1)
 	b.lost.limit, b.lost.age = cmp.Or(o.LostMaxSize, DefaultLostMaxSize), cmp.Or(o.LostMaxAge, DefaultLostMaxAge)
 	b.verifier = password.NewVerifier()
-	if err := b.recover(o.Sizes, o.FirstUser); err != nil {
+	if err := b.recover(o); err != nil {
 		return nil, errors.Join(err, b.release())
 	}
 	return b, nil
 }
 
-func (b *Broker) recover(sizes Sizes, first FirstUser) error {
+func (b *Broker) recover(o Options) error {
+	sizes, first := o.Sizes, o.FirstUser
 	// The format version is checked before anything else is touched.
 	m, err := manifest.Read(b.fs)
 	fresh := errors.Is(err, fs.ErrNotExist)
@@ -112,10 +121,13 @@ func (b *Broker) recover(sizes Sizes, first FirstUser) error {
 	}
 	b.store = queue.NewStore(queue.Options{Pool: b.pool, Segments: b.segments, Hooks: hooks{b}, Logger: b.log, BlockSize: sizes.Block})
 	b.topology = topology.New(b.store)
-	b.topology.LostTime = b.lost.age
+	b.topology.LostTime, b.topology.DefaultQueueType = b.lost.age, o.DefaultQueueType
+	if err := b.joinCluster(o.Cluster, m.Cluster); err != nil {
+		return err
+	}
 	if fresh {
 		b.topology.Seed(cmp.Or(first.VHost, topology.DefaultVHost), first.user())
-		m.Topology = b.topology.Snapshot()
+		m.Topology, m.Cluster = b.topology.Snapshot(), b.clusterSection()
 		err = manifest.Write(b.fs, m)
 	} else if err = b.topology.Restore(m.Topology); err == nil {
 		err = b.store.Restore(m.Queues)
@@ -129,10 +141,21 @@ func (b *Broker) recover(sizes Sizes, first FirstUser) error {
 		return err
 	}
 	b.topology.Start(b.journal)
-	if err := cmp.Or(b.store.Start(b.journal), b.replaceGuest(first)); err != nil {
+	if err = b.store.Start(b.journal); err == nil && b.cluster == nil {
+		err = b.replaceGuest(first)
+	}
+	if err != nil {
 		return err
 	}
 	b.checkpointer.start(b, m, cmp.Or(sizes.Checkpoint, defaultCheckpointSize))
+	if b.cluster == nil {
+		return nil
+	}
+	if err := b.cluster.Start(b.journal); err != nil {
+		b.checkpointer.stop()
+		return err
+	}
+	b.house.Go(func() { b.keepHouse(first) })
 	return nil
 }
 
@@ -155,10 +178,12 @@ func checkUnused(dir vfs.FS) error {
 }
 
 func (b *Broker) replay(record []byte, end journal.Position) error {
-	switch record[0] {
-	case queue.RecordKind:
+	switch kind := record[0]; {
+	case kind == cluster.RecordKind && b.cluster != nil:
+		return b.cluster.Replay(record, end)
+	case kind == queue.RecordKind:
 		return b.store.Replay(record)
-	case topology.RecordKind:
+	case kind == topology.RecordKind:
 		return b.topology.Replay(record, end)
 	default:
 		return fmt.Errorf("the journal has a record of unknown kind %d", record[0])
@@ -192,7 +217,7 @@ func (b *Broker) fail(err error) {
 	})
 }
 
-// Failed is closed if storage fails. The node must then be closed.
+// Failed is closed if storage fails, or the cluster will not have the node. The node must then be closed.
 func (b *Broker) Failed() <-chan struct{} { return b.failed }
 
 // Err returns why storage failed, or nil.
@@ -212,7 +237,14 @@ func (b *Broker) BeginStop() { b.stopping.Store(true) }
 // Close syncs everything and unlocks the data directory. All sessions must have ended.
 func (b *Broker) Close() error {
 	b.BeginStop()
+	if b.cluster != nil {
+		if b.Err() == nil {
+			b.cluster.Leave()
+		}
+		b.cluster.Close()
+	}
 	b.checkpointer.stop()
+	b.house.Wait()
 	b.store.Close()
 	if b.Err() == nil {
 		// The journal has everything, so this only spares the next start its replay.
@@ -226,6 +258,9 @@ func (b *Broker) Close() error {
 }
 
 func (b *Broker) release() (err error) {
+	if b.cluster != nil {
+		b.cluster.Close()
+	}
 	if b.store != nil {
 		b.store.Close()
 	}

@@ -35,6 +35,7 @@ type checkpointer struct {
 	b        *Broker
 	interval int64
 	signal   chan struct{}
+	requests chan chan error
 	quit     chan struct{}
 	done     chan struct{}
 
@@ -55,6 +56,7 @@ type checkpointer struct {
 func (c *checkpointer) start(b *Broker, m manifest.Manifest, interval int64) {
 	c.b, c.interval, c.at = b, interval, time.Now()
 	c.signal, c.quit, c.done = make(chan struct{}, 1), make(chan struct{}), make(chan struct{})
+	c.requests = make(chan chan error)
 	c.again = true // what the last run knew of sparse segments went with it
 	c.note(m, 0)
 	go c.run()
@@ -63,6 +65,17 @@ func (c *checkpointer) start(b *Broker, m manifest.Manifest, interval int64) {
 func (c *checkpointer) stop() {
 	close(c.quit)
 	<-c.done
+}
+
+// now returns once a checkpoint that began after the call is durable.
+func (c *checkpointer) now() error {
+	result := make(chan error, 1)
+	select {
+	case c.requests <- result:
+		return <-result
+	case <-c.done:
+		return errors.New("the node is stopping")
+	}
 }
 
 // note takes in a new manifest. A large one is rewritten less often, which keeps
@@ -106,9 +119,12 @@ func (c *checkpointer) run() {
 			if c.debt() > c.limit.Load() && !c.failing {
 				err = c.checkpointBusy()
 			}
+		case result := <-c.requests:
+			err = c.checkpoint(c.b.journal.End(), false)
+			result <- err
 		case <-ticker.C:
 			end := c.b.journal.End()
-			if end != seen {
+			if end != seen && c.b.cluster == nil {
 				c.b.tidyLost()
 			}
 			err = c.tidy(end == seen)
@@ -170,14 +186,14 @@ func (c *checkpointer) syncJournal() error {
 
 func (c *checkpointer) checkpoint(from journal.Position, final bool) error {
 	b := c.b
-	survey := b.segments.Survey()
+	groups, survey := b.clusterSection(), b.segments.Survey()
 	queues, err := b.store.Checkpoint(from, final, survey)
 	if err != nil {
 		return err
 	}
-	// The topology comes second. A queue deleted in between is then absent,
+	// The topology comes last. A queue deleted in between is then absent,
 	// rather than present and empty.
-	m := manifest.Manifest{From: from, Queues: queues, Topology: b.topology.Snapshot()}
+	m := manifest.Manifest{From: from, Cluster: groups, Queues: queues, Topology: b.topology.Snapshot()}
 	end, segmentBytes := b.journal.End(), b.segments.Written()
 	if err := b.segments.Sync(); err != nil {
 		return err

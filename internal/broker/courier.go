@@ -61,7 +61,7 @@ func (c *courier) reset() {
 		c.broker.lost.inUse.RUnlock()
 		clear(c.shelved)
 	}
-	c.bytes, c.shelved = 0, c.shelved[:0]
+	c.bytes, c.shelved, c.router.failure = 0, c.shelved[:0], nil
 }
 
 // hold copies what was built in a scratch buffer to where it lasts as long as the batch.
@@ -167,7 +167,7 @@ func (c *courier) shelve(batch *queue.Batch, v *topology.VHost, from origin, m *
 	if len(c.shelved) == 0 {
 		inUse.RLock()
 	}
-	shelf := c.broker.topology.NeedAnnex(v, topology.Annex{Role: topology.Lost, Source: from.source, OfExchange: from.ofExchange, Cause: string(from.cause)})
+	shelf := c.router.needAnnex(c.broker, v, topology.Annex{Role: topology.Lost, Source: from.source, OfExchange: from.ofExchange, Cause: string(from.cause)})
 	if shelf == nil { // the vhost is being deleted
 		if len(c.shelved) == 0 {
 			inUse.RUnlock()

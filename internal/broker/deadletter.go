@@ -46,8 +46,10 @@ func (h hooks) DeadLetter(w *queue.Work, q *queue.Queue, letters []queue.Letter,
 			}
 		}
 	}
-	w.Commit(batch)
-	u.reportShelved(w, batch)
+	if u.router.failure == nil {
+		w.Commit(batch)
+		u.reportShelved(w, batch)
+	}
 }
 
 // undertaker decides where one queue's letters go.

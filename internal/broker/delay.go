@@ -48,7 +48,7 @@ func (u *undertaker) postpone(l *queue.Letter) {
 		u.putBack(l, l.Deadline, false)
 		return
 	}
-	waiting := u.broker.topology.NeedAnnex(u.from.VHost, u.from.Retries())
+	waiting := u.router.needAnnex(u.broker, u.from.VHost, u.from.Retries())
 	if waiting == nil {
 		return // the queue has been deleted
 	}

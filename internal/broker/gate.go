@@ -33,8 +33,10 @@ type gate struct {
 
 // Admits reports whether a publisher may go ahead. Front ends ask once for each
 // batch, and call AwaitAdmission if not.
-func (b *Broker) Admits() bool {
-	return !b.checkpointer.lagging() && !b.diskAlarm() && !b.memorySpent() && !b.store.Behind() && !b.journal.Congested() && !b.gate.forced.Load()
+func (b *Broker) Admits() bool { return b.hasRoom() && !b.gate.forced.Load() && b.clusterAlarm() == "" }
+
+func (b *Broker) hasRoom() bool {
+	return !b.checkpointer.lagging() && !b.diskAlarm() && !b.memorySpent() && !b.store.Behind() && !b.journal.Congested()
 }
 
 // Park says that a publisher is about to wait with that many bytes of the pool
@@ -54,8 +56,12 @@ func (b *Broker) BlockPublishers(blocked bool) { b.gate.forced.Store(blocked) }
 // cancel is closed first. If the cause is an alarm, rather than a disk that
 // needs a moment, it calls blocked once.
 func (b *Broker) AwaitAdmission(cancel <-chan struct{}, blocked func(reason string)) bool {
+	return b.await(b.Admits, cancel, blocked)
+}
+
+func (b *Broker) await(admits func() bool, cancel <-chan struct{}, blocked func(reason string)) bool {
 	began, pause := time.Now(), time.Millisecond
-	for !b.Admits() {
+	for !admits() {
 		var progress <-chan struct{}
 		reason := ""
 		switch {
@@ -71,6 +77,8 @@ func (b *Broker) AwaitAdmission(cancel <-chan struct{}, blocked func(reason stri
 			synced := make(signal)
 			b.journal.Notify(min(b.journal.Durable()+1, b.journal.End()), synced)
 			progress = synced
+		case time.Since(began) > memoryPatience:
+			reason = b.clusterAlarm()
 		}
 		if reason != "" && blocked != nil {
 			blocked(reason)
@@ -103,6 +111,9 @@ func (b *Broker) Alarms() (reasons []string) {
 	}
 	if b.gate.forced.Load() {
 		reasons = append(reasons, AlarmForced)
+	}
+	if alarm := b.clusterAlarm(); alarm != "" {
+		reasons = append(reasons, alarm)
 	}
 	return reasons
 }

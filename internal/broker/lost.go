@@ -102,7 +102,7 @@ func (b *Broker) noteLost(w *queue.Work, shelf *topology.Queue, bytes int) {
 	if l.firstLately(lostEvent{shelf, false}) {
 		b.log.Warn("a message had nowhere to go and is in the lost-and-found: "+Causes[Cause(shelf.Annex.Cause)], shelfAttributes(shelf)...)
 	}
-	if l.unweighed.Add(int64(bytes)) > l.limit/1024 {
+	if b.cluster == nil && l.unweighed.Add(int64(bytes)) > l.limit/1024 {
 		l.unweighed.Store(0)
 		b.boundLost(w, shelf.VHost)
 	}
@@ -172,11 +172,14 @@ func (b *Broker) boundLost(w *queue.Work, v *topology.VHost) {
 
 // tidyLost removes empty shelves, if no batch is using any, and checks the bounds.
 func (b *Broker) tidyLost() {
+	w := b.Work()
+	defer w.Finish()
+	for v := range b.topology.VHosts() {
+		b.boundLost(w, v)
+	}
 	if !b.lost.inUse.TryLock() {
 		return
 	}
-	w := b.Work()
-	defer w.Finish()
 	defer b.lost.inUse.Unlock()
 	for v := range b.topology.VHosts() {
 		for q := range v.Annexes() {
@@ -184,6 +187,5 @@ func (b *Broker) tidyLost() {
 				b.topology.DropAnnex(w, q)
 			}
 		}
-		b.boundLost(w, v)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/store/manifest"
 	"github.com/leveret-mq/leveret/internal/store/segment"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
+	"github.com/leveret-mq/leveret/internal/wire"
 )
 
 // Moment is the data directory as a power cut would have left it: a manifest, the
@@ -25,6 +26,11 @@ type Moment struct {
 // Moment fixes the node's durable state, with every change that was made before
 // the call. The caller must Close the result.
 func (b *Broker) Moment() (*Moment, error) {
+	if b.cluster != nil {
+		// Restored, the node would have forgotten votes and promises that others rely on.
+		return nil, wire.Errorf(wire.PreconditionFailed, "a node of a cluster cannot be backed up: its replicas are the copies of "+
+			"quorum queues, and 'leveret definitions export' saves the rest")
+	}
 	// Acks are not synced for their own sake, and a restore should not undo them.
 	if err := b.checkpointer.syncJournal(); err != nil {
 		return nil, err

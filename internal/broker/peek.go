@@ -149,12 +149,15 @@ func (p Pile) Len() (n int) {
 }
 
 // Purge removes the ready messages of a whole pile, and returns how many.
-func (p Pile) Purge(w *queue.Work) (n int, at journal.Position) {
+func (p Pile) Purge(w *queue.Work) (n int, at journal.Position, err error) {
 	for _, q := range p.queues {
-		purged, end := q.Purge(w)
+		purged, end, err := q.Purge(w)
+		if err != nil {
+			return n, at, q.Refusal(err)
+		}
 		n, at = n+purged, max(at, end)
 	}
-	return n, at
+	return n, at, nil
 }
 
 // Filter chooses messages. The zero value chooses all.

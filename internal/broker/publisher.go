@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"errors"
 	"sync"
 
 	"github.com/leveret-mq/leveret/internal/buffer"
@@ -180,7 +181,7 @@ func (p *Publisher) Publish(pub *Publication) (Receipt, error) {
 	if !routed {
 		p.unroutable(&m, pub.Mandatory)
 	}
-	return Receipt{int32(from), int32(len(p.Batch.Items)), routed, !routed && pub.Mandatory}, nil
+	return Receipt{int32(from), int32(len(p.Batch.Items)), routed, !routed && pub.Mandatory}, r.failure
 }
 
 func (p *Publisher) route(m *message.Message, how *placing, copies bool) error {
@@ -297,16 +298,38 @@ func (p *Publisher) keep(m *message.Message, how *placing) error {
 	return nil
 }
 
-// Commit makes the batch's changes, and returns the position at which they are
-// durable, or 0. Only a transaction can fail, and then nothing has changed.
+// Commit makes the batch's changes, and returns the position at which those on
+// this node are durable, or 0. Batch.Later tells of those on others. Only a
+// transaction can fail, and it waits for other nodes.
 func (p *Publisher) Commit(w *queue.Work) (at journal.Position, err error) {
-	var full *queue.Queue
 	if !p.transaction {
 		at = w.Commit(&p.Batch)
-	} else if at, full = w.CommitAll(&p.Batch); full != nil {
-		return 0, wire.Errorf(wire.PreconditionFailed, "transaction not committed: %s is full", full.Owner())
+	} else if at, err = p.commitAll(w); err != nil {
+		return 0, err
 	}
 	p.reportShelved(w, &p.Batch)
+	return at, nil
+}
+
+func (p *Publisher) commitAll(w *queue.Work) (journal.Position, error) {
+	if err := checkOneSite(&p.Batch); err != nil {
+		return 0, err
+	}
+	at, full := w.CommitAll(&p.Batch)
+	if full != nil {
+		return 0, wire.Errorf(wire.PreconditionFailed, "transaction not committed: %s is full", full.Owner())
+	}
+	later := p.Batch.Later
+	if later == nil {
+		return at, nil
+	}
+	w.Flush()
+	switch <-later.Done(); {
+	case errors.Is(later.Err(), queue.ErrUnavailable):
+		return 0, wire.Errorf(wire.PreconditionFailed, "transaction may not have been committed: %s %s", p.Batch.Targets()[0].Queue.Owner(), queue.ErrUnavailable)
+	case later.Err() != nil:
+		return 0, wire.Errorf(wire.PreconditionFailed, "transaction not committed: %s", later.Err())
+	}
 	return at, nil
 }
 
@@ -318,4 +341,15 @@ func (p *Publisher) Outcome(r Receipt) (stored, refused bool) {
 		stored, refused = stored || it.Stored, refused || it.Refused
 	}
 	return stored, refused
+}
+
+// RefusedLater reports whether another node refused the publication, or could not
+// be reached, by the batch's Later once that is ready.
+func (r Receipt) RefusedLater(later *queue.Outcome) bool {
+	for i := r.from; later != nil && i < r.to; i++ {
+		if later.Refused(int(i)) {
+			return true
+		}
+	}
+	return false
 }

@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/message"
@@ -78,6 +80,7 @@ func (p Pile) Replay(ctx context.Context, o ReplayOptions) (ReplayReport, error)
 	for i := 0; err == nil && i < len(scans) && r.report.Moved < r.Limit; i++ {
 		r.source = p.queues[i]
 		err = scans[i].Run(ctx, func(found []queue.Sighting) bool { return r.handle(ctx, found) })
+		err = cmp.Or(r.failure, err)
 	}
 	if err == nil && r.report.Scanned < r.report.Total && r.report.Moved < r.Limit {
 		err = r.interrupted(ctx)
@@ -104,6 +107,7 @@ type replay struct {
 
 	report          ReplayReport
 	at              journal.Position
+	failure         error // of another node
 	began, reported time.Time
 }
 
@@ -155,7 +159,9 @@ func (r *replay) handle(ctx context.Context, found []queue.Sighting) bool {
 				r.plan(&found[0])
 			}
 		}
-		r.commit()
+		if r.commit(); r.failure != nil {
+			return false
+		}
 		if time.Since(r.reported) > progressInterval {
 			r.tell()
 		}
@@ -218,6 +224,10 @@ func (r *replay) commit() {
 	p := r.publisher
 	if r.DryRun {
 		r.pretend()
+	} else if r.failure = p.router.failure; r.failure != nil {
+		r.moves = r.moves[:0]
+	} else if r.spansNodes() {
+		r.moveAcross()
 	} else if len(r.moves) > 0 {
 		r.at = max(r.at, r.work.CommitMoves(&p.Batch, r.source.Queue, r.moves))
 	}
@@ -236,6 +246,47 @@ func (r *replay) commit() {
 	p.Reset()
 	r.moves, r.routes = r.moves[:0], r.routes[:0]
 	r.work.Flush()
+}
+
+func (r *replay) spansNodes() bool {
+	remote := func(t *queue.Target) bool { return t.Queue.Remote() != nil }
+	return len(r.moves) > 0 && (r.source.Remote() != nil || slices.ContainsFunc(r.publisher.Batch.Targets(), remote))
+}
+
+// moveAcross makes moves that no one record can hold. A message leaves only once
+// its targets have it durably, so a failure can double it but not lose it.
+func (r *replay) moveAcross() {
+	b, batch := r.session.broker, &r.publisher.Batch
+	b.Refresh()
+	clear(r.room)
+	r.pretend()
+	for _, m := range r.moves {
+		for i := m.From; i < m.To && !m.Moved; i++ {
+			batch.Withdraw(i)
+		}
+	}
+	at := r.work.Commit(batch)
+	if r.work.Flush(); batch.Later != nil {
+		<-batch.Later.Done()
+		if batch.Later.Err() != nil {
+			r.failure = wire.Errorf(wire.PreconditionFailed, "a queue that messages were to go to %s", queue.ErrUnavailable)
+		}
+	}
+	var removal queue.Batch
+	synced := b.Await(at, nil) == nil
+	for i := range r.moves {
+		m := &r.moves[i]
+		receipt := Receipt{from: int32(m.From), to: int32(m.To)}
+		if _, refused := r.publisher.Outcome(receipt); m.Moved && (refused || receipt.RefusedLater(batch.Later) || !synced) {
+			m.Moved, m.Full = false, m.Targets[0].Queue
+		} else if m.Moved {
+			removal.Target(r.source.Queue).Settle(m.Ref.Span(), nil, queue.Moved)
+		}
+	}
+	r.at = max(r.at, r.work.Commit(&removal))
+	if _, err := r.source.Touch(r.work); err != nil { // it answers once the removal is committed
+		r.failure = r.source.Refusal(err)
+	}
 }
 
 // pretend decides the moves as if no one else were using their targets.

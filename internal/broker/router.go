@@ -35,6 +35,9 @@ type router struct {
 	varies bool
 	// departed says that a key was the address of a requester that has gone.
 	departed bool
+	// failure is set if an annex could not be made, for want of a majority. It stays
+	// until the batch is reset, which must then not be committed.
+	failure error
 
 	matches    []*topology.Binding
 	pending    []*topology.Exchange
@@ -63,6 +66,13 @@ type Hop struct {
 	Queues   []*topology.Queue
 	// Delay is how long the exchange holds the message before it routes it so.
 	Delay time.Duration
+}
+
+func (r *router) needAnnex(b *Broker, v *topology.VHost, a topology.Annex) (q *topology.Queue) {
+	if r.failure == nil {
+		q, r.failure = b.topology.NeedAnnex(v, a)
+	}
+	return q
 }
 
 // addKeys adds the strings of an array as routing keys.
@@ -120,7 +130,7 @@ func (r *router) visit(b *Broker, x, strayOf *topology.Exchange) {
 			delay = delayOf(r.headers)
 		}
 		if delay > 0 && r.trace == nil {
-			if waiting := b.topology.NeedAnnex(x.VHost, x.Delays()); waiting != nil {
+			if waiting := r.needAnnex(b, x.VHost, x.Delays()); waiting != nil {
 				r.destinations = append(r.destinations, destination{waiting, strayOf, delay})
 			}
 			return
@@ -164,7 +174,7 @@ func (r *router) visitDefault(b *Broker, x, strayOf *topology.Exchange) {
 		var q *topology.Queue
 		if bytes.HasPrefix(key, []byte(replyPrefix)) {
 			q = b.replyQueue(x.VHost, string(key))
-			r.departed = r.departed || q == nil && len(key) == replyAddressLength
+			r.departed = r.departed || q == nil && isReplyAddress(string(key))
 		} else {
 			q = x.VHost.Queue(string(key))
 		}

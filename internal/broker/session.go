@@ -89,7 +89,7 @@ type Declared struct {
 // looks at the name alone, and an active one without a name gets one.
 func (s *Session) DeclareQueue(w *queue.Work, spec topology.QueueSpec, passive bool) (Declared, error) {
 	spec.Name = cleanName(spec.Name)
-	if spec.Name == ReplyQueue || s.broker.replyQueue(s.vhost, spec.Name) != nil {
+	if spec.Name == ReplyQueue || s.listening(w, spec.Name) {
 		return Declared{Name: spec.Name, Consumers: 1}, nil
 	}
 	var q *topology.Queue
@@ -104,8 +104,18 @@ func (s *Session) DeclareQueue(w *queue.Work, spec topology.QueueSpec, passive b
 		return Declared{}, err
 	}
 	s.broker.declared.Add(1)
-	stats := q.Touch(w)
-	return Declared{q.Name, stats.Ready, stats.Consumers, at}, nil
+	stats, err := q.Touch(w)
+	return Declared{q.Name, stats.Ready, stats.Consumers, at}, q.Refusal(err)
+}
+
+// listening reports whether a name is the address of a requester that is still there.
+func (s *Session) listening(w *queue.Work, name string) bool {
+	q := s.broker.replyQueue(s.vhost, name)
+	if q == nil {
+		return false
+	}
+	_, err := q.Touch(w)
+	return err == nil
 }
 
 func (s *Session) createQueue(spec topology.QueueSpec) (*topology.Queue, journal.Position, error) {
@@ -147,8 +157,7 @@ func (s *Session) PurgeQueue(w *queue.Work, name string) (int, journal.Position,
 	}
 	pile := s.pileOf(s.vhost.Annex(q.Retries()))
 	pile.queues = append(pile.queues, q)
-	n, at := pile.Purge(w)
-	return n, at, nil
+	return pile.Purge(w)
 }
 
 // DeleteQueue removes a queue, and returns how many messages were ready. A

@@ -1,7 +1,8 @@
 package broker
 
 import (
-	"errors"
+	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,14 +15,45 @@ import (
 // own that is reached only by an address that nobody can guess. Being a queue,
 // it keeps a slow requester's replies within the memory budget.
 const (
-	ReplyQueue         = "amq.rabbitmq.reply-to"
-	replyPrefix        = ReplyQueue + "."
-	replyAddressLength = len(replyPrefix) + 22
+	ReplyQueue  = "amq.rabbitmq.reply-to"
+	replyPrefix = ReplyQueue + "."
 )
 
+// An address is the prefix and 22 random characters, and in a cluster then a dot
+// and the number of the requester's node.
+func splitReplyAddress(address string) (node uint64, ok bool) {
+	rest, ok := strings.CutPrefix(address, replyPrefix)
+	random, number, clustered := strings.Cut(rest, ".")
+	var err error
+	if clustered {
+		node, err = strconv.ParseUint(number, 10, 32)
+	}
+	return node, ok && len(random) == 22 && err == nil
+}
+
+func isReplyAddress(address string) bool {
+	_, ok := splitReplyAddress(address)
+	return ok
+}
+
+func (b *Broker) newReplyAddress() string {
+	if b.cluster == nil {
+		return topology.RandomName(replyPrefix)
+	}
+	return fmt.Sprintf("%s.%d", topology.RandomName(replyPrefix), b.cluster.Number())
+}
+
+// replyQueue returns the queue that an address leads to, or nil. Whether one on
+// another node is still there shows when it is used.
 func (b *Broker) replyQueue(v *topology.VHost, address string) *topology.Queue {
-	if !strings.HasPrefix(address, replyPrefix) {
+	node, ok := splitReplyAddress(address)
+	if !ok {
 		return nil
+	}
+	if b.cluster != nil && uint32(node) != b.cluster.Number() {
+		if site := b.cluster.ReplySite(uint32(node)); site != nil {
+			return b.topology.ReplyQueue(v, address, site)
+		}
 	}
 	found, _ := b.replies.Load(address)
 	if q, _ := found.(*topology.Queue); q != nil && q.VHost == v {
@@ -48,8 +80,8 @@ func (s *Session) Subscribe(w *queue.Work, sub *Subscription, name string) (err 
 		if !sub.NoAck {
 			return wire.Errorf(wire.PreconditionFailed, "reply consumer cannot acknowledge")
 		}
-		sub.ReplyAddress = topology.RandomName(replyPrefix)
-		sub.Queue = s.broker.topology.ReplyQueue(s.vhost, sub.ReplyAddress)
+		sub.ReplyAddress = s.broker.newReplyAddress()
+		sub.Queue = s.broker.topology.ReplyQueue(s.vhost, sub.ReplyAddress, nil)
 		s.broker.replies.Store(sub.ReplyAddress, sub.Queue)
 	} else {
 		if sub.Queue, err = s.Queue(topology.Read, name); err != nil {
@@ -59,13 +91,7 @@ func (s *Session) Subscribe(w *queue.Work, sub *Subscription, name string) (err 
 			return err
 		}
 	}
-	switch err := sub.Queue.Subscribe(w, &sub.Consumer); {
-	case errors.Is(err, queue.ErrDeleted):
-		return s.vhost.NotFound("queue", sub.Queue.Name)
-	case err != nil:
-		return wire.Errorf(wire.AccessRefused, "%s %s", sub.Queue, err)
-	}
-	return nil
+	return sub.Queue.Refusal(sub.Queue.Subscribe(w, &sub.Consumer))
 }
 
 // MayConsume returns an error if the user has lost the right to a subscription.

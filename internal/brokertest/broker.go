@@ -48,6 +48,9 @@ type Broker struct {
 // Leveret shares with RabbitMQ.
 func Start(t testing.TB) *Broker {
 	t.Helper()
+	if b := startInCluster(t); b != nil {
+		return b
+	}
 	url := os.Getenv(urlVariable)
 	if url == "" {
 		return StartLeveret(t, Config{})

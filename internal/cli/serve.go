@@ -27,12 +27,18 @@ type serveCmd struct {
 	LostMaxAge       time.Duration `env:"LEVERET_LOST_MAX_AGE" placeholder:"TIME" help:"How long the lost-and-found keeps a message. By default 168h, which is 7 days."`
 	MaxMessageSize   byteSize      `env:"LEVERET_MAX_MESSAGE_SIZE" default:"${max_message_size}" placeholder:"SIZE" help:"The largest message body, up to 512MiB (${default})."`
 	HandshakeTimeout time.Duration `env:"LEVERET_HANDSHAKE_TIMEOUT" default:"${handshake_timeout}" placeholder:"TIME" help:"How long a client may take to connect (${default})."`
+	DefaultQueueType string        `env:"LEVERET_DEFAULT_QUEUE_TYPE" default:"classic" enum:"classic,quorum" placeholder:"TYPE" help:"The type of durable queues that name none, unless their vhost does: classic or quorum (${default})."`
 	LogLevel         slog.Level    `env:"LEVERET_LOG_LEVEL" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (${default})."`
 	LogFormat        string        `env:"LEVERET_LOG_FORMAT" default:"text" enum:"text,json" placeholder:"FORMAT" help:"text or json (${default})."`
 
 	DefaultUser  string `group:"First user" env:"LEVERET_DEFAULT_USER,RABBITMQ_DEFAULT_USER" placeholder:"NAME" help:"An administrator who replaces the built-in guest, and may log in from anywhere."`
 	DefaultPass  secret `group:"First user" env:"LEVERET_DEFAULT_PASS,RABBITMQ_DEFAULT_PASS" placeholder:"TEXT" help:"Their password. Others on this machine can see a flag, so prefer the variable or the settings file."`
 	DefaultVHost string `group:"First user" name:"default-vhost" env:"LEVERET_DEFAULT_VHOST,RABBITMQ_DEFAULT_VHOST" placeholder:"NAME" help:"The first vhost. By default, /."`
+
+	Node          string   `group:"Cluster" env:"LEVERET_NODE" placeholder:"NAME" help:"This node's name."`
+	Peers         peerList `group:"Cluster" env:"LEVERET_PEERS" placeholder:"NAME=HOST:PORT,..." help:"Every node, this one included, and where the others reach it."`
+	ClusterAddr   string   `group:"Cluster" env:"LEVERET_CLUSTER_ADDR" placeholder:"HOST:PORT" help:"Where to listen for other nodes. By default, this node's address among the peers."`
+	ClusterSecret secret   `group:"Cluster" env:"LEVERET_CLUSTER_SECRET" placeholder:"TEXT" help:"Long, random, and the same on every node. Prefer the variable or the settings file."`
 
 	AMQPSAddr        string `group:"TLS" name:"amqps-addr" env:"LEVERET_AMQPS_ADDR" placeholder:"HOST:PORT" help:"Where to listen for AMQP with TLS, usually on port 5671. By default, nowhere."`
 	HTTPSAddr        string `group:"TLS" name:"https-addr" env:"LEVERET_HTTPS_ADDR" placeholder:"HOST:PORT" help:"Where to listen for HTTPS. On the port of http-addr, it takes its place."`
@@ -60,6 +66,7 @@ Examples:
   leveret serve
   leveret serve --data-dir /var/lib/leveret --memory-budget 2GiB
   leveret serve --amqps-addr :5671 --tls-cert cert.pem --tls-key key.pem
+  leveret serve --node n0 --peers n0=mq0:25672,n1=mq1:25672,n2=mq2:25672
   leveret serve --config /etc/leveret/leveret.toml`
 }
 
@@ -80,6 +87,8 @@ func (c *serveCmd) Run(ctx context.Context, out *streams) error {
 		MaxMessageSize: int64(c.MaxMessageSize), HandshakeTimeout: c.HandshakeTimeout, Logger: log,
 		DefaultUser: c.DefaultUser, DefaultPass: string(c.DefaultPass), DefaultVHost: c.DefaultVHost,
 		AMQPSAddr: c.AMQPSAddr, HTTPSAddr: c.HTTPSAddr, Definitions: c.Definitions,
+		DefaultQueueType: c.DefaultQueueType,
+		Cluster:          leveret.Cluster{Node: c.Node, Peers: c.Peers, Addr: c.ClusterAddr, Secret: string(c.ClusterSecret)},
 		TLS: leveret.TLS{
 			CertFile: c.TLSCert, KeyFile: c.TLSKey, ClientCAFile: c.TLSClientCA, LoginFrom: c.TLSLoginFrom,
 			AMQPSRequireCert: c.AMQPSRequireCert, HTTPSRequireCert: c.HTTPSRequireCert,

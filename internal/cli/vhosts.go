@@ -72,7 +72,7 @@ type vhostsSetCmd struct {
 // Run creates or changes.
 func (c *vhostsSetCmd) Run(ctx context.Context, api *client, out *output) error {
 	path := route("vhosts", c.Name)
-	v := vhostInfo{DefaultQueueType: "classic"}
+	var v vhostInfo
 	if _, err := lookUp(ctx, api, path, &v); err != nil {
 		return err
 	}

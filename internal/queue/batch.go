@@ -1,12 +1,10 @@
 package queue
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/message"
-	"github.com/leveret-mq/leveret/internal/store/journal"
 )
 
 // Item is a message in a batch, and what became of it.
@@ -22,6 +20,7 @@ type Item struct {
 	// the one that it duplicates is. Refused says that a full queue did not take it.
 	Stored, Refused bool
 	written         bool // it goes into the record
+	forwarded       bool
 	withdrawn       bool
 }
 
@@ -50,14 +49,34 @@ const (
 	// Return after a basic.nack or basic.recover. Only retries tell them apart.
 	Fail
 	Return
+	// Unsend takes back a delivery that no client has had, and UnsendNew one that
+	// no client has ever had.
+	Unsend
+	UnsendNew
+	// Moved removes a message that is ready, having been put elsewhere.
+	Moved
 	reaped // a dead letter has been moved on
-	moved  // a ready message has
 )
 
 // Batch is changes to any number of queues, which Commit makes as one: they
 // are one record, so a crash keeps all or none. The zero value is empty.
 type Batch struct {
 	Items []Item
+	// Patient has what goes to other nodes wait for them however long that takes,
+	// rather than be refused.
+	Patient bool
+	// Atomic is set by CommitAll.
+	Atomic bool
+	// Later is set by Commit if items have gone to other nodes.
+	Later *Outcome
+	// Log, if not nil, takes the record in place of the replicas' own log. It is
+	// called even if there is nothing to record.
+	Log Log
+
+	// The dead letters that the items are made of, if they are.
+	source *Queue
+	deaths []Span
+	term   int
 
 	targets []*Target // those beyond len are spare
 	index   map[*Queue]*Target
@@ -79,16 +98,26 @@ type Target struct {
 
 	runs        []itemRun
 	bytes       int
-	settlements []settlement
+	settlements []Settlement
 }
 
 type itemRun struct{ from, to int }
 
-type settlement struct {
+// Settlement is a verdict on some of a queue's messages.
+type Settlement struct {
 	Span
-	by      *Consumer
-	verdict Verdict
+	By      *Consumer
+	Verdict Verdict
 }
+
+// Settlements returns what Settle has been given.
+func (t *Target) Settlements() []Settlement { return t.settlements }
+
+// Targets returns the changes to each queue.
+func (b *Batch) Targets() []*Target { return b.targets }
+
+// Withdraw keeps an item from being put after all.
+func (b *Batch) Withdraw(item int) { b.Items[item].withdrawn = true }
 
 // A few targets are found faster by looking than by hashing.
 const indexFrom = 12
@@ -129,7 +158,7 @@ func (b *Batch) Add(m *message.Message, ttl time.Duration) int {
 	b.Items = slices.Grow(b.Items, 1)[:n+1]
 	it := &b.Items[n]
 	it.Message, it.TTL, it.ID, it.Handling = *m, ttl, nil, Handling{}
-	it.Stored, it.Refused, it.written, it.withdrawn = false, false, false, false
+	it.Stored, it.Refused, it.written, it.forwarded, it.withdrawn = false, false, false, false, false
 	return n
 }
 
@@ -142,7 +171,7 @@ func (b *Batch) Reset() {
 		clear(t.settlements)
 		*t = Target{runs: t.runs[:0], settlements: t.settlements[:0]}
 	}
-	b.Items, b.targets, b.index, b.again = b.Items[:0], b.targets[:0], nil, false
+	*b = Batch{Items: b.Items[:0], targets: b.targets[:0], deaths: b.deaths[:0]}
 }
 
 // Put sends item i, of about size bytes, to the queue. Items must be put in order.
@@ -160,50 +189,5 @@ func (t *Target) Has(i int) bool { return len(t.runs) > 0 && t.runs[len(t.runs)-
 
 // Settle ends the deliveries of s, made to the consumer by or, if that is nil, by Get.
 func (t *Target) Settle(s Span, by *Consumer, v Verdict) {
-	t.settlements = append(t.settlements, settlement{s, by, v})
-}
-
-// Commit makes the changes of b, and returns the position at which they are
-// durable, or 0 if they need no disk. A full queue refuses what it cannot take.
-func (w *Work) Commit(b *Batch) journal.Position {
-	w.lockTargets(b)
-	return w.apply(b, false)
-}
-
-// CommitAll is Commit, unless some queue has no room for all of its messages:
-// then it changes nothing and returns that queue.
-func (w *Work) CommitAll(b *Batch) (journal.Position, *Queue) {
-	w.lockTargets(b)
-	for _, t := range b.targets {
-		if q := t.Queue; !q.admitsAll(w, b, t) {
-			w.unlock()
-			return 0, q
-		}
-	}
-	return w.apply(b, true), nil
-}
-
-func (w *Work) lockTargets(b *Batch) {
-	slices.SortFunc(b.targets, func(x, y *Target) int { return cmp.Compare(x.Queue.id, y.Queue.id) })
-	for _, t := range b.targets {
-		w.acquire(t.Queue)
-	}
-	w.now = w.store.Now() // under the locks, so that time never runs back within a queue
-}
-
-func (w *Work) apply(b *Batch, admitted bool) journal.Position {
-	w.items, w.original = b.Items, 0
-	for _, last := range [2]bool{false, true} {
-		for _, t := range b.targets {
-			if q := t.Queue; t.Last == last && !q.deleted {
-				for _, s := range t.settlements {
-					q.judge(w, s)
-				}
-				q.counters.BytesIn += uint64(t.Traffic)
-				q.accept(w, b, t, admitted)
-				q.advance(w)
-			}
-		}
-	}
-	return max(w.unlock(), w.original)
+	t.settlements = append(t.settlements, Settlement{s, by, v})
 }

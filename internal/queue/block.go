@@ -46,7 +46,8 @@ type block struct {
 
 // mark is the state of the 64 messages of a span. What is gone is also taken.
 // Transient messages are marked only in a logged block.
-type mark struct{ taken, gone, transient uint64 }
+// Unseen ones were sent to another node and came back before a client had them.
+type mark struct{ taken, gone, transient, unseen uint64 }
 
 // contents is a block's bytes, while it is resident. Entries fill data from the
 // front and their slots from the back, and neither changes once written.

@@ -1,6 +1,9 @@
 package queue
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // changes lists the queues that have been touched since someone last asked, so
 // that keeping statistics costs an idle queue nothing.
@@ -10,10 +13,13 @@ type changes struct {
 	queues []*Queue
 }
 
-// noteChange is called under q's lock.
-func (s *Store) noteChange(q *Queue) {
-	c := &s.changes
-	q.changed = true
+// watchers are those who ask: this node's statistics, and in a cluster the other nodes.
+type watchers struct {
+	local, remote changes
+	reporting     atomic.Bool
+}
+
+func (c *changes) add(q *Queue) {
 	c.mu.Lock()
 	c.queues = append(c.queues, q)
 	c.mu.Unlock()
@@ -23,23 +29,70 @@ func (s *Store) noteChange(q *Queue) {
 	}
 }
 
+func (c *changes) take() []*Queue {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	queues := c.queues
+	c.queues = nil
+	return queues
+}
+
+// noteChange is called under q's lock. Statistics see a replica through its stub.
+func (s *Store) noteChange(q *Queue) {
+	if !q.changed && q.replica == nil {
+		q.changed = true
+		s.watchers.local.add(q)
+	}
+	if !q.unreported && q.stub == nil && s.watchers.reporting.Load() && !q.passive() {
+		q.unreported = true
+		s.watchers.remote.add(q)
+	}
+}
+
 // Changed returns a channel that receives when Changes has something new.
-func (s *Store) Changed() <-chan struct{} { return s.changes.signal }
+func (s *Store) Changed() <-chan struct{} { return s.watchers.local.signal }
 
 // Changes calls visit, with no lock held, for each queue that may have changed
 // since the last call, or is new. A queue's last appearance has Stats.Deleted
 // set. Someone must keep calling it, or deleted queues are never let go of.
 func (s *Store) Changes(visit func(*Queue, Stats)) {
-	c := &s.changes
-	c.mu.Lock()
-	queues := c.queues
-	c.queues = nil
-	c.mu.Unlock()
-	for _, q := range queues {
+	for _, q := range s.watchers.local.take() {
 		q.mu.Lock()
 		stats := q.stats()
 		q.changed = q.deleted
 		q.mu.Unlock()
 		visit(q, stats)
+	}
+}
+
+// Report is a queue's state, for its stubs. The counters are their growth since
+// the last report.
+type Report struct {
+	Stats
+	Symptoms
+}
+
+// Reports is Changes for other nodes' stubs: it visits the queues that are served
+// here. With all set it visits the unchanged ones too. Changes are noted from its first call on.
+func (s *Store) Reports(all bool, visit func(*Queue, Report)) {
+	s.watchers.reporting.Store(true)
+	queues := s.watchers.remote.take()
+	if all {
+		queues = s.all()
+	}
+	for _, q := range queues {
+		q.mu.Lock()
+		stats, served := Report{q.stats(), q.currentSymptoms()}, !q.deleted && !q.passive()
+		if q.unreported = false; served && q.counters != (Counters{}) {
+			if q.reported == nil {
+				q.reported = new(Counters)
+			}
+			stats.Counters.add(q.reported, -1)
+			*q.reported = q.counters
+		}
+		q.mu.Unlock()
+		if served {
+			visit(q, stats)
+		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 //
 //	queue:  id | opened u8 | levels | levels × level | deaths | deaths × (span | reason u8) |
 //	        ids | ids × (hash 16 B | time u64)
-//	level:  delivered ref | blocks | blocks × block
+//	level:  delivered ref | next ref | blocks | blocks × block
 //	block:  first ref | count | file | offset | size | rows | body bytes | stale u8 |
 //	        earliest deadline | next deadline | gone words | planes | planes × words
 //	words:  count | count × u64
@@ -36,10 +36,7 @@ func (s *Store) Checkpoint(from journal.Position, final bool, survey *segment.Su
 			return nil, err
 		}
 		q.mu.Lock()
-		var ids [2][]byte
-		if q.dedup != nil {
-			ids = [2][]byte{q.dedup.older.stored, q.dedup.newer.stored}
-		}
+		ids := q.storedIDs()
 		described := q.describe(&section, final, survey)
 		q.mu.Unlock()
 		if described {
@@ -87,7 +84,12 @@ func (q *Queue) saveOld(w *Work, from journal.Position) error {
 // describe appends the queue's entry to the section, bar its ids, and tells the
 // survey what it needs of each segment. It reports whether there is an entry.
 func (q *Queue) describe(w *codec.Writer, final bool, survey *segment.Survey) bool {
-	var levels [][]*block
+	type listing struct {
+		level  *level
+		blocks []*block
+		reach  Ref
+	}
+	var levels []listing
 	for _, l := range q.levels {
 		if l == nil {
 			continue
@@ -95,7 +97,7 @@ func (q *Queue) describe(w *codec.Writer, final bool, survey *segment.Survey) bo
 		// Replay adds only to the end of a level, so the list stops where the
 		// segments do. The journal has the rest.
 		var listed []*block
-		whole := true
+		whole, reach := true, l.next
 		for _, b := range l.blocks {
 			if b.saved.File != nil {
 				survey.Count(b.saved.Extent, b.saved.share(b.live))
@@ -104,13 +106,16 @@ func (q *Queue) describe(w *codec.Writer, final bool, survey *segment.Survey) bo
 					listed = append(listed, b)
 				}
 			}
-			whole = whole && !(b.logged && b.dirty())
+			if whole && b.logged && b.dirty() {
+				whole, reach = false, max(b.first, b.saved.end)
+			}
 		}
-		if len(listed) > 0 {
-			levels = append(levels, listed)
+		// Replicas agree on refs, so even an empty level must not start again.
+		if len(listed) > 0 || q.replica != nil {
+			levels = append(levels, listing{l, listed, reach})
 		}
 	}
-	opened := q.opened && !final
+	opened := q.opened && (!final || q.replica != nil)
 	if len(levels) == 0 && !opened && (q.dedup == nil || !q.durable) {
 		return false
 	}
@@ -118,10 +123,11 @@ func (q *Queue) describe(w *codec.Writer, final bool, survey *segment.Survey) bo
 	w.Uint(uint64(q.id))
 	w.Bool(opened)
 	w.Int(int64(len(levels)))
-	for _, blocks := range levels {
-		writeRef(w, blocks[0].level.delivered)
-		w.Int(int64(len(blocks)))
-		for _, b := range blocks {
+	for _, l := range levels {
+		writeRef(w, l.level.delivered)
+		writeRef(w, l.reach)
+		w.Int(int64(len(l.blocks)))
+		for _, b := range l.blocks {
 			b.describe(w)
 		}
 	}
@@ -174,12 +180,14 @@ func (s *Store) Restore(section []byte) error {
 		q.mu.Lock()
 		q.opened = r.Bool()
 		for range r.Count() {
-			delivered := readRef(r)
+			delivered, reach := readRef(r), readRef(r)
 			l := q.level(delivered.level())
 			for n := r.Count(); n > 0 && r.Err == nil; n-- {
 				q.restoreBlock(l, r)
 			}
-			l.delivered = delivered
+			if l.delivered = delivered; q.replica != nil {
+				l.next = max(l.next, reach)
+			}
 		}
 		for range r.Count() {
 			q.redoom(readSpan(r), readReason(r))

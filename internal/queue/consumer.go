@@ -2,6 +2,7 @@ package queue
 
 import (
 	"math"
+	"sync/atomic"
 
 	"github.com/leveret-mq/leveret/internal/store/journal"
 )
@@ -27,6 +28,11 @@ type Consumer struct {
 	Priority  int64
 	NoAck     bool
 	Exclusive bool
+	// CountedNoAck is for a no-ack consumer on another node, which acks for it.
+	CountedNoAck bool
+	// Handle and Relayed belong to the Remote, if the queue is a stub.
+	Handle  uint64
+	Relayed atomic.Bool
 
 	// Guarded by the queue's lock.
 	arrival    uint64
@@ -50,11 +56,14 @@ type consumers struct {
 
 // Subscribe adds a consumer.
 func (q *Queue) Subscribe(w *Work, c *Consumer) error {
+	if q.stub != nil {
+		return q.stub.remote.Subscribe(w, q, c)
+	}
 	at := q.Open(w)
 	w.lock(q)
 	defer w.unlock()
 	switch {
-	case q.deleted:
+	case q.deleted || q.condemned > w.now:
 		return ErrDeleted
 	case q.exclusive, c.Exclusive && (len(q.all) > 0 || q.cfg.SingleActive):
 		return ErrExclusive
@@ -79,8 +88,8 @@ func (q *Queue) Open(w *Work) journal.Position {
 	if !q.durable {
 		return 0
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
+	w.acquire(q)
+	defer w.release()
 	if !q.opened {
 		w.beginOp(opOpen, q)
 		q.opened, q.openedAt = true, w.writeRecord()
@@ -91,6 +100,9 @@ func (q *Queue) Open(w *Work) journal.Position {
 // Unsubscribe removes a consumer, whose unacked messages stay unacked. It
 // reports whether that was the queue's last.
 func (q *Queue) Unsubscribe(w *Work, c *Consumer) (last bool) {
+	if q.stub != nil {
+		return q.stub.remote.Unsubscribe(w, c)
+	}
 	w.lock(q)
 	defer w.unlock()
 	if c.cancelled {
@@ -108,11 +120,12 @@ func (q *Queue) Unsubscribe(w *Work, c *Consumer) (last bool) {
 	return len(q.all) == 0
 }
 
-// Serves reports whether c is being served, rather than standing by.
+// Serves reports whether c is being served, rather than standing by. A stub
+// knows only whether c has been given anything.
 func (q *Queue) Serves(c *Consumer) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return !q.cfg.SingleActive || q.active == c
+	return !q.cfg.SingleActive || q.active == c || q.stub != nil && (c.Relayed.Load() || q.stub.mirror.Consumers == 1)
 }
 
 // elect picks the single active consumer, if the queue has one.
@@ -143,6 +156,10 @@ func (q *Queue) elect() {
 
 // Resume offers messages to a consumer whose sink was full.
 func (q *Queue) Resume(w *Work, c *Consumer) {
+	if q.stub != nil {
+		q.stub.remote.Resume(w, c)
+		return
+	}
 	w.lock(q)
 	defer w.unlock()
 	c.parked = false

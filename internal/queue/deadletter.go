@@ -81,7 +81,7 @@ func (q *Queue) reap(w *Work) int {
 	spent := 1
 	if q.store.congested() {
 		q.wakeBy(w.now + int64(reapPause))
-	} else if q.reaping == 0 {
+	} else if q.reaping == 0 && !q.passive() {
 		for _, d := range q.dying {
 			if spent > q.store.reapFuel() || !q.readable(w, d.Span) {
 				break
@@ -92,9 +92,19 @@ func (q *Queue) reap(w *Work) int {
 	}
 	w.release()
 
-	if !w.moves.Empty() && w.readPlucks(q) {
-		w.moves.again = slices.ContainsFunc(w.letters, q.store.mayHaveMoved)
-		q.store.hooks.DeadLetter(w, q, w.letters, &w.moves)
+	if term := w.moves.term; w.moves.source != nil {
+		if w.readPlucks(q) {
+			w.moves.again = slices.ContainsFunc(w.letters, q.store.mayHaveMoved)
+			q.store.hooks.DeadLetter(w, q, w.letters, &w.moves)
+		}
+		if w.moves.source != nil { // it was not committed
+			w.lock(q)
+			if q.term() == term {
+				q.reaping = 0
+				q.wakeBy(w.now + int64(retryDelay))
+			}
+			w.release()
+		}
 	}
 	w.moves.Reset()
 	for i := range w.held {
@@ -115,10 +125,16 @@ func (s *Store) mayHaveMoved(l Letter) bool {
 // FinishDeaths moves on the messages that have died or expired by now, which
 // Delete would drop with the rest. It may wait for the disk, and no lock may be held.
 func (q *Queue) FinishDeaths(w *Work) {
+	// A target on another node may be down for any length of time.
+	const patience = 5 * time.Second
 	s := q.store
 	began, goal := s.Now(), uint64(math.MaxUint64)
 	for {
 		w.lock(q)
+		if q.stub != nil || q.passive() {
+			w.release()
+			return
+		}
 		var needed *block
 		if q.cfg.DeadLetters {
 			q.expire(w, began)
@@ -144,6 +160,8 @@ func (q *Queue) FinishDeaths(w *Work) {
 			return
 		case wait && s.Stuck() && s.pool.Spent():
 			err = errNoRoom // and deleting a queue is a way to make some
+		case wait && s.watchers.reporting.Load() && s.Now()-began > int64(patience):
+			err = ErrUnavailable
 		case wait:
 			time.Sleep(reapPause)
 		case needed != nil:
@@ -204,7 +222,7 @@ func (w *Work) gather(q *Queue, d death) (spent int) {
 			spent += pluckCost + int(b.saved.share(1)>>9)
 		}
 	}
-	w.moves.Target(q).Settle(d.Span, nil, reaped)
+	w.moves.source, w.moves.term, w.moves.deaths = q, q.term(), append(w.moves.deaths, d.Span)
 	return spent + 1
 }
 
@@ -221,8 +239,9 @@ func (w *Work) readPlucks(q *Queue) bool {
 	clear(w.plucks)
 	if w.plucks = w.plucks[:0]; failed != nil {
 		w.lock(q)
-		q.reaping, failed.due = 0, nil
-		w.unlock()
+		failed.due = nil
+		q.fetch(failed)
+		w.release()
 	}
 	return failed == nil
 }

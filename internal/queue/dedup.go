@@ -43,6 +43,11 @@ type generation struct {
 // duplicate reports whether the queue took that id within its window. A message
 // that was not stored is no original for one that would be.
 func (q *Queue) duplicate(id idHash, stored bool, now int64) bool {
+	if q.replica != nil {
+		if _, promised := q.replica.promisedIDs[id]; promised {
+			return true
+		}
+	}
 	if q.dedup == nil {
 		return false
 	}
@@ -99,6 +104,14 @@ func (q *Queue) forgetIDs(now int64) int64 {
 	return never
 }
 
+// storedIDs returns the ids of stored messages, which stay valid without the lock.
+func (q *Queue) storedIDs() (ids [2][]byte) {
+	if q.dedup != nil {
+		ids = [2][]byte{q.dedup.older.stored, q.dedup.newer.stored}
+	}
+	return ids
+}
+
 func (w *Work) logSeen(q *Queue, id idHash) {
 	// It goes ahead of the pending put, which keeps runs of puts whole.
 	w.beginOp(opSeen, q)
@@ -108,6 +121,9 @@ func (w *Work) logSeen(q *Queue, id idHash) {
 // recall remembers n stored ids from r.
 func (q *Queue) recall(r *codec.Reader, n int) {
 	for seen := range slices.Chunk(r.Take(n*seenSize), seenSize) {
+		if q.replica != nil {
+			delete(q.replica.promisedIDs, idHash(seen))
+		}
 		if !q.deleted {
 			q.remember(idHash(seen), true, int64(le.Uint64(seen[len(idHash{}):])))
 		}

@@ -29,6 +29,7 @@ type Feed struct {
 	// the sink is still reading the last of it.
 	sent     Span
 	delivery Delivery
+	relayed  []Delivery // in place of a queue
 }
 
 // cost is the fuel that moving a message takes.
@@ -38,6 +39,13 @@ func cost(bodySize int) int { return 1 + min(bodySize, message.LargeBody)>>9 }
 // turn is over. A message that it returns has been delivered.
 func (f *Feed) Next() *Delivery {
 	q, d := f.q, &f.delivery
+	if q == nil {
+		if len(f.relayed) == 0 {
+			return nil
+		}
+		d, f.relayed = &f.relayed[0], f.relayed[1:]
+		return d
+	}
 	for f.turn > 0 && q.fuel > 0 {
 		b := f.block
 		if b == nil || b.ready == 0 {
@@ -60,14 +68,16 @@ func (f *Feed) Next() *Delivery {
 			q.fuel--
 			continue
 		}
-		b.mark(s).taken |= s.Mask
+		marks := b.mark(s)
+		unseen := marks.unseen&s.Mask != 0
+		marks.taken, marks.unseen = marks.taken|s.Mask, marks.unseen&^s.Mask
 		q.addReady(b, -1, -int64(len(d.Body)))
 		if f.noAck && !f.sent.Extend(s) {
 			f.removeSent()
 			f.sent = s
 		}
 		d.Ref, d.Returns = r, b.returns(r)
-		if d.Redelivered = r < b.level.delivered || d.Returns > 0; d.Redelivered {
+		if d.Redelivered = r < b.level.delivered && !unseen || d.Returns > 0; d.Redelivered {
 			q.counters.Redelivered++
 		}
 		b.level.delivered = max(b.level.delivered, r+1)
@@ -80,7 +90,11 @@ func (f *Feed) Next() *Delivery {
 }
 
 // Sent counts bytes that the turn has cost the network.
-func (f *Feed) Sent(bytes int) { f.q.counters.BytesOut += uint64(bytes) }
+func (f *Feed) Sent(bytes int) {
+	if f.q != nil {
+		f.q.counters.BytesOut += uint64(bytes)
+	}
+}
 
 // Now is the time of the turn, in Unix nanoseconds.
 func (f *Feed) Now() int64 { return f.Work.now }
@@ -117,10 +131,12 @@ func (q *Queue) dispatch(w *Work) {
 		f := w.beginTurn(q, c.NoAck, turn)
 		room := c.Sink.Take(f)
 		f.endTurn()
-		if c.NoAck {
+		if c.NoAck || c.CountedNoAck {
 			q.counters.DeliveredNoAck += uint64(f.taken)
 		} else {
 			q.counters.DeliveredAck += uint64(f.taken)
+		}
+		if !c.NoAck {
 			c.unacked += f.taken
 		}
 		if room && f.turn > 0 {
@@ -137,6 +153,9 @@ func (q *Queue) dispatch(w *Work) {
 // It may wait for the disk. As with
 // any delivery, the client must not see it before Open's position is durable.
 func (q *Queue) Get(w *Work, noAck bool, take func(d *Delivery, left int) (sent int)) (bool, error) {
+	if q.stub != nil {
+		return q.stub.remote.Get(q, noAck, take)
+	}
 	for {
 		w.lock(q)
 		q.lastUsed = w.now

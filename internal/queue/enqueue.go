@@ -1,6 +1,10 @@
 package queue
 
-import "time"
+import (
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/message"
+)
 
 // accept puts t's messages into the queue, as far as its limits allow.
 func (q *Queue) accept(w *Work, batch *Batch, t *Target, admitted bool) {
@@ -29,13 +33,12 @@ func (q *Queue) accept(w *Work, batch *Batch, t *Target, admitted bool) {
 }
 
 func (q *Queue) acceptItem(w *Work, it *Item, i int, admitted bool, more int) {
-	stored := it.Persistent && q.durable
-	var id idHash
-	identified := q.cfg.DedupWindow > 0 && len(it.ID) > 0
-	if identified {
-		if id = hashID(it.ID); q.duplicate(id, stored, w.now) {
+	stored := q.stores(&it.Message)
+	var id *idHash
+	if q.cfg.DedupWindow > 0 && len(it.ID) > 0 {
+		if id = new(hashID(it.ID)); q.duplicate(*id, stored, w.now) {
 			q.counters.Duplicates++
-			if stored {
+			if stored && q.replica == nil {
 				it.Stored, w.original = true, q.store.journalEnd()
 			}
 			return
@@ -43,45 +46,62 @@ func (q *Queue) acceptItem(w *Work, it *Item, i int, admitted bool, more int) {
 	}
 	// Whatever came in with this hold can also leave with it.
 	q.fuel += 2 * cost(len(it.Body))
-	refused := !admitted && !q.admits(w, len(it.Body))
-	if refused {
-		it.Refused = true
+	how := putting{ttl: it.TTL, returns: it.Returns}
+	if condemned := q.condemned > w.now; condemned || !admitted && !q.admits(w, len(it.Body)) {
+		it.Refused, id = true, nil
 		q.counters.Refused++
-		if q.cfg.Overflow == RejectPublish {
+		if condemned || q.cfg.Overflow == RejectPublish || !q.cfg.DeadLetters {
 			return
 		}
+		if how.dying, how.reason = true, MaxLength; it.Answered {
+			how.reason = Nacked
+		}
+		q.counters.Died++
+	} else if it.Returns == 0 {
+		q.counters.Published++
 	}
-
-	ttl := it.TTL
 	if it.Returns == 0 {
-		ttl = min(ttl, q.cfg.MessageTTL)
+		how.ttl = min(how.ttl, q.cfg.MessageTTL)
 	}
-	it.Time, it.Deadline = w.now, deadline(w.now, ttl)
+	it.Time, it.Deadline = w.now, deadline(w.now, how.ttl)
+
 	l := q.level(q.cfg.levelOf(it))
 	r := l.next
-	b := q.put(l, r, &it.Message, more)
+	if q.replica != nil {
+		r = q.promise(l, len(it.Body), id)
+	} else {
+		q.putAs(l, r, &it.Message, more, how)
+		if id != nil {
+			q.remember(*id, stored, w.now)
+		}
+	}
 	if stored {
 		it.Stored, it.written = true, true
-		w.logPut(q, r, i, ttl)
+		if w.logPut(q, r, i, how); id != nil {
+			w.logSeen(q, *id)
+		}
 	} else if it.Persistent {
 		q.counters.Unsafe++
 		q.ailing().UnsafeAt = w.now
 	}
-	switch {
-	case refused && it.Answered:
-		q.kill(w, b, r.Span(), Nacked)
-	case refused:
-		q.kill(w, b, r.Span(), MaxLength)
-	case it.Returns > 0:
-		b.setReturns(r, it.Returns)
-		w.logReturns(q, b, b.loggedIn(r.Span()))
-	default:
-		q.counters.Published++
+}
+
+// putting is how a message enters a queue.
+type putting struct {
+	ttl     time.Duration
+	returns int64
+	// A message that is refused and dead-lettered enters dying.
+	dying  bool
+	reason Reason
+}
+
+func (q *Queue) putAs(l *level, r Ref, m *message.Message, more int, how putting) {
+	b := q.put(l, r, m, more)
+	if how.returns > 0 {
+		b.setReturns(r, how.returns)
 	}
-	if identified && !refused {
-		if q.remember(id, stored, w.now); stored {
-			w.logSeen(q, id)
-		}
+	if how.dying {
+		q.doom(b, r.Span(), how.reason)
 	}
 }
 
@@ -101,17 +121,21 @@ func (q *Queue) over(n int, bytes int64) bool {
 // admits reports whether there is room for a message, once consumers have had
 // their chance at those that came before it.
 func (q *Queue) admits(w *Work, bodySize int) bool {
-	if !q.over(1, int64(bodySize)) {
+	n, bytes := q.awaited()
+	if !q.over(n+1, bytes+int64(bodySize)) {
 		return true
 	}
 	q.expire(w, w.now-1)
 	q.dispatch(w)
-	return !q.over(1, int64(bodySize))
+	return !q.over(n+1, bytes+int64(bodySize))
 }
 
 // admitsAll reports whether there is room for all of t's messages, bar duplicates
 // and those that waiting consumers would take at once.
 func (q *Queue) admitsAll(w *Work, batch *Batch, t *Target) bool {
+	if q.condemned > w.now {
+		return len(t.runs) == 0
+	}
 	if q.cfg.Overflow == DropHead || q.deleted {
 		return true
 	}
@@ -120,7 +144,7 @@ func (q *Queue) admitsAll(w *Work, batch *Batch, t *Target) bool {
 	for _, run := range t.runs {
 		for i := run.from; i < run.to; i++ {
 			switch it := &batch.Items[i]; {
-			case q.dedup != nil && len(it.ID) > 0 && q.duplicate(hashID(it.ID), it.Persistent && q.durable, w.now):
+			case q.dedup != nil && len(it.ID) > 0 && q.duplicate(hashID(it.ID), q.stores(&it.Message), w.now):
 			case credit > 0:
 				credit--
 			default:
@@ -128,7 +152,8 @@ func (q *Queue) admitsAll(w *Work, batch *Batch, t *Target) bool {
 			}
 		}
 	}
-	return n == 0 || !q.over(n, bytes)
+	before, beforeBytes := q.awaited()
+	return n == 0 || !q.over(before+n, beforeBytes+bytes)
 }
 
 // trim drops messages from the head until the queue is within its limits.

@@ -7,8 +7,9 @@ import (
 
 // level is the log of one priority.
 type level struct {
-	blocks []*block // in order; each has a live message
-	next   Ref
+	blocks   []*block // in order; each has a live message
+	next     Ref
+	promised Ref // next, counting what a replica has recorded and not yet put
 	// Delivery is in order, so the messages that have been delivered before are
 	// exactly the live ones below this.
 	delivered Ref
@@ -62,7 +63,7 @@ func (q *Queue) level(n uint8) *level {
 		q.levels = append(q.levels, make([]*level, short)...)
 	}
 	first := Ref(n) << levelShift
-	q.levels[n] = &level{next: first, delivered: first, cursor: first}
+	q.levels[n] = &level{next: first, promised: first, delivered: first, cursor: first}
 	return q.levels[n]
 }
 

@@ -1,6 +1,9 @@
 package queue
 
-import "github.com/leveret-mq/leveret/internal/store/journal"
+import (
+	"github.com/leveret-mq/leveret/internal/store/codec"
+	"github.com/leveret-mq/leveret/internal/store/journal"
+)
 
 // Move is a ready message that is to leave its queue as some items of a batch.
 type Move struct {
@@ -15,29 +18,30 @@ type Move struct {
 	Full  *Queue
 }
 
-// CommitMoves is Commit for a batch that holds nothing but moves out of source.
+// CommitMoves is Commit for a batch that holds nothing but moves out of source, among
+// queues that are all here.
 // Each move is made whole or not at all. It is not made if a target has no room,
 // whatever that queue's overflow mode, since making room would lose a message;
 // nor is any later move to that target, so that those that stay keep their order.
 func (w *Work) CommitMoves(b *Batch, source *Queue, moves []Move) journal.Position {
 	from := b.Target(source)
-	w.lockTargets(b)
+	targets, _ := w.lockTargets(b)
 	var leaving Span
 	for i := range moves {
 		m := &moves[i]
 		if m.decide(b, source) {
 			if s := m.Ref.Span(); !leaving.Extend(s) {
-				from.Settle(leaving, nil, moved)
+				from.Settle(leaving, nil, Moved)
 				leaving = s
 			}
 			continue
 		}
 		for j := m.From; j < m.To; j++ {
-			b.Items[j].withdrawn = true
+			b.Withdraw(j)
 		}
 	}
-	from.Settle(leaving, nil, moved)
-	return w.apply(b, true)
+	from.Settle(leaving, nil, Moved)
+	return w.apply(b, targets, true)
 }
 
 func (m *Move) decide(b *Batch, source *Queue) bool {
@@ -66,6 +70,12 @@ func (m *Move) decide(b *Batch, source *Queue) bool {
 // Shed removes ready messages from the head until they weigh that much less, and
 // returns how many went.
 func (q *Queue) Shed(w *Work, weight int64) (n int) {
+	if q.stub != nil {
+		request := codec.Writer{askShed}
+		request.Int(weight)
+		n, _ = q.askForCount(request) // the next check of the bound tries again
+		return n
+	}
 	w.lock(q)
 	defer w.unlock()
 	for goal := q.weight() - weight; q.ready > 0 && q.weight() > goal; n++ {

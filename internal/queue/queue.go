@@ -3,7 +3,9 @@ package queue
 import (
 	"errors"
 	"sync"
+	"time"
 
+	"github.com/leveret-mq/leveret/internal/store/codec"
 	"github.com/leveret-mq/leveret/internal/store/journal"
 )
 
@@ -24,6 +26,9 @@ type Queue struct {
 	store   *Store
 	owner   Owner
 	durable bool
+	// At most one of these is set, in a cluster. The replica is guarded by mu.
+	stub    *stub
+	replica *replica
 
 	mu  sync.Mutex
 	cfg Config
@@ -46,14 +51,17 @@ type Queue struct {
 	dedup    *dedup
 	symptoms *symptoms
 
-	changed   bool // it is in the store's list of those that have
-	deleted   bool
-	scheduled bool  // a worker is going to advance it
-	fuel      int   // work left in this hold of the lock
-	lastUsed  int64 // for Expires
-	wakeAt    int64 // when the timer will advance it, or never
-	timer     timerEntry
-	counters  Counters
+	changed    bool // it is in the store's list of those that have
+	unreported bool // and in that for other nodes
+	deleted    bool
+	scheduled  bool  // a worker is going to advance it
+	fuel       int   // work left in this hold of the lock
+	lastUsed   int64 // for Expires
+	wakeAt     int64 // when the timer will advance it, or never
+	timer      timerEntry
+	counters   Counters
+	reported   *Counters
+	condemned  int64 // until when it takes nothing, being about to be deleted
 }
 
 // Counters only grow. They count since the node started.
@@ -108,6 +116,9 @@ func (q *Queue) weight() (n int64) {
 }
 
 func (q *Queue) stats() Stats {
+	if q.stub != nil {
+		return q.stub.mirror
+	}
 	disk := q.weight()
 	if !q.durable {
 		disk = max(disk-q.resident, 0)
@@ -120,17 +131,24 @@ func (q *Queue) stats() Stats {
 }
 
 // Touch counts as a use of the queue, and returns its counts.
-func (q *Queue) Touch(w *Work) Stats {
+func (q *Queue) Touch(w *Work) (Stats, error) {
+	if q.stub != nil {
+		r, err := q.ask(codec.Writer{askTouch})
+		return ReadReport(r).Stats, err
+	}
 	w.lock(q)
 	defer w.unlock()
 	q.lastUsed = w.now
 	q.advance(w)
-	return q.stats()
+	return q.stats(), nil
 }
 
 // Configure changes the queue's rules. Messages keep the deadlines and the
 // levels that they have.
 func (q *Queue) Configure(w *Work, cfg Config) {
+	if q = q.Local(); q == nil {
+		return
+	}
 	w.lock(q)
 	defer w.unlock()
 	if cfg.Expires != q.cfg.Expires {
@@ -142,7 +160,11 @@ func (q *Queue) Configure(w *Work, cfg Config) {
 
 // Purge removes the ready messages. It returns how many there were, and the
 // position at which that is durable.
-func (q *Queue) Purge(w *Work) (int, journal.Position) {
+func (q *Queue) Purge(w *Work) (int, journal.Position, error) {
+	if q.stub != nil {
+		n, err := q.askForCount(codec.Writer{askPurge})
+		return n, 0, err
+	}
 	w.lock(q)
 	n := q.ready
 	for _, b := range q.blocks() {
@@ -157,7 +179,7 @@ func (q *Queue) Purge(w *Work) (int, journal.Position) {
 			}
 		}
 	}
-	return n, w.unlock()
+	return n, w.unlock(), nil
 }
 
 // Condition is what must hold for Delete to go ahead.
@@ -171,18 +193,49 @@ const (
 	IfExpired
 )
 
-// Delete drops the queue's messages, cancels its consumers, and returns how
-// many messages were ready. The caller records the deletion.
-func (q *Queue) Delete(w *Work, cond Condition) (int, error) {
+func (q *Queue) check(cond Condition, now int64) error {
+	switch {
+	case cond&IfUnused != 0 && len(q.all) > 0, cond&IfExpired != 0 && q.unusedAt() > now:
+		return ErrInUse
+	case cond&IfEmpty != 0 && (q.ready > 0 || q.replica != nil && q.replica.promised > 0):
+		return ErrNotEmpty
+	}
+	return nil
+}
+
+// Condemn is the first half of deleting a queue in a cluster, where the second
+// may come later or not at all. It tests the condition, and keeps it true for a
+// while by refusing messages and consumers. It returns how many are ready.
+func (q *Queue) Condemn(w *Work, cond Condition) (int, error) {
+	const while = 30 * time.Second
+	if q.stub != nil {
+		return q.askForCount(codec.Writer{askCondemn, byte(cond)})
+	}
+	q.FinishDeaths(w)
 	w.lock(q)
 	defer w.unlock()
-	switch {
-	case q.deleted:
+	err := q.check(cond, w.now)
+	if err == nil && cond != 0 {
+		q.condemned = w.now + int64(while)
+		q.wakeBy(q.condemned)
+	}
+	return q.ready, err
+}
+
+// Delete drops the queue's messages, cancels its consumers, and returns how
+// many messages were ready. The caller records the deletion. A stub takes no condition.
+func (q *Queue) Delete(w *Work, cond Condition) (int, error) {
+	if q.stub != nil {
+		q.deleteStub(w)
 		return 0, nil
-	case cond&IfUnused != 0 && len(q.all) > 0, cond&IfExpired != 0 && q.unusedAt() > w.now:
-		return 0, ErrInUse
-	case cond&IfEmpty != 0 && q.ready > 0:
-		return 0, ErrNotEmpty
+	}
+	w.lock(q)
+	defer w.unlock()
+	if q.deleted {
+		return 0, nil
+	}
+	if err := q.check(cond, w.now); err != nil {
+		return 0, err
 	}
 	n := q.ready
 	for _, b := range q.blocks() {
@@ -211,6 +264,10 @@ func (q *Queue) unusedAt() int64 {
 // of 0 its meaning; so is one that would overflow.
 func (q *Queue) advance(w *Work) {
 	if q.deleted || !q.store.running() {
+		return
+	}
+	if q.passive() {
+		q.wakeBy(q.forgetIDs(w.now))
 		return
 	}
 	q.expire(w, w.now-1)
@@ -245,7 +302,7 @@ func (q *Queue) wake(w *Work) {
 	w.lock(q)
 	q.scheduled, q.wakeAt = false, never
 	q.advance(w)
-	unused := !q.deleted && q.unusedAt() <= w.now
+	unused := !q.deleted && !q.passive() && q.unusedAt() <= w.now
 	w.unlock()
 	if unused {
 		q.store.hooks.Unused(w, q)

@@ -1,11 +1,6 @@
 package queue
 
 import (
-	"fmt"
-	"math"
-	"sort"
-	"time"
-
 	"github.com/leveret-mq/leveret/internal/message"
 	"github.com/leveret-mq/leveret/internal/store/codec"
 	"github.com/leveret-mq/leveret/internal/store/journal"
@@ -25,12 +20,13 @@ const RecordKind = 'Q'
 type opKind byte
 
 const (
-	opPut     opKind = iota + 1 // ref | item number | count | TTL: that many consecutive items
+	opPut     opKind = iota + 1 // ref | item number | count | TTL | returns | dying u8 | reason u8: that many consecutive items
 	opRemove                    // span
 	opDrop                      // ref | count: remove that many consecutive messages
 	opDoom                      // span | reason u8
 	opReturns                   // span | planes | planes × u64: the delivery counts as they now are
 	opSeen                      // hash of a message id, 16 bytes | time u64
+	opReach                     // ref: the level has no message before it that is yet to be put
 	opOpen                      // see Queue.Open
 )
 
@@ -43,17 +39,17 @@ type op struct {
 	ref    Ref
 	item   int
 	count  int
-	ttl    time.Duration
+	how    putting
 }
 
-func (w *Work) logPut(q *Queue, r Ref, item int, ttl time.Duration) {
+func (w *Work) logPut(q *Queue, r Ref, item int, how putting) {
 	p := &w.pending
-	if p.kind == opPut && p.q == q && p.ref+Ref(p.count) == r && p.item+p.count == item && p.ttl == ttl {
+	if p.kind == opPut && p.q == q && p.ref+Ref(p.count) == r && p.item+p.count == item && p.how == how {
 		p.count++
 		return
 	}
 	w.writePending()
-	*p = op{kind: opPut, q: q, ref: r, item: item, count: 1, ttl: ttl}
+	*p = op{kind: opPut, q: q, ref: r, item: item, count: 1, how: how}
 }
 
 func (w *Work) logSpan(kind opKind, q *Queue, s Span, reason Reason) {
@@ -66,14 +62,20 @@ func (w *Work) logSpan(kind opKind, q *Queue, s Span, reason Reason) {
 }
 
 func (w *Work) logDrop(q *Queue, b *block) {
-	if !b.logged {
+	if b.logged {
+		w.logRange(q, b.first, b.end)
+	}
+}
+
+func (w *Work) logRange(q *Queue, first, end Ref) {
+	if first == end {
 		return
 	}
-	if p := &w.pending; p.kind != opDrop || p.q != q || p.ref+Ref(p.count) != b.first {
+	if p := &w.pending; p.kind != opDrop || p.q != q || p.ref+Ref(p.count) != first {
 		w.writePending()
-		*p = op{kind: opDrop, q: q, ref: b.first}
+		*p = op{kind: opDrop, q: q, ref: first}
 	}
-	w.pending.count += b.index(b.end)
+	w.pending.count += int(end - first)
 }
 
 func (w *Work) logReturns(q *Queue, b *block, s Span) {
@@ -105,7 +107,10 @@ func (w *Work) writePending() {
 		writeRef(&w.ops, p.ref)
 		w.ops.Int(int64(p.item))
 		w.ops.Int(int64(p.count))
-		w.ops.Uint(uint64(p.ttl+1) & math.MaxInt64) // Forever is 0
+		writeTTL(&w.ops, p.how.ttl)
+		w.ops.Int(p.how.returns)
+		w.ops.Bool(p.how.dying)
+		w.ops.Byte(byte(p.how.reason))
 	case opDrop:
 		writeRef(&w.ops, p.ref)
 		w.ops.Int(int64(p.count))
@@ -136,16 +141,53 @@ func readSpan(r *codec.Reader) Span { return Span{readRef(r) &^ 63, r.Word()} }
 
 func readReason(r *codec.Reader) Reason { return Reason(r.UpTo(int64(reasonCount - 1))) }
 
-// writeRecord appends the operations so far to the journal, with the messages
-// that they put, and returns the record's end, or 0 if there are none.
+// writeRecord appends the operations so far, with the messages that they put, to
+// the journal or to the replicas' log. It returns the record's end, or 0 if there
+// are none.
 func (w *Work) writeRecord() journal.Position {
 	w.writePending()
-	ops := w.ops
-	w.ops = ops[:0]
-	if len(ops) == 0 || !w.store.running() {
-		return 0
+	switch {
+	case len(w.ops) == 0:
+	case w.log != nil:
+		return w.log.Append(w.encodeRecord())
+	case !w.replicas && w.store.running():
+		out := recordWriter{journal: w.store.journal.Load().Begin(w.measureRecord())}
+		w.emitRecord(&out)
+		return out.journal.End()
 	}
-	count, size := 0, len(ops)
+	w.ops = w.ops[:0]
+	return 0
+}
+
+// encodeRecord is writeRecord into new memory. It returns nil if there are no operations.
+func (w *Work) encodeRecord() []byte {
+	if w.writePending(); len(w.ops) == 0 {
+		return nil
+	}
+	out := recordWriter{memory: make([]byte, 0, w.measureRecord()+RecordSpare)}
+	w.emitRecord(&out)
+	return out.memory
+}
+
+// RecordSpare is the room that a Log finds behind a record, for a note of its own.
+const RecordSpare = 64
+
+type recordWriter struct {
+	journal *journal.Record
+	memory  []byte
+}
+
+func (r *recordWriter) write(p []byte) {
+	if r.journal != nil {
+		r.journal.Write(p)
+	} else {
+		r.memory = append(r.memory, p...)
+	}
+}
+
+// measureRecord builds the record's head, and returns its whole size.
+func (w *Work) measureRecord() int {
+	count, size := 0, len(w.ops)
 	for i := range w.items {
 		if it := &w.items[i]; it.written {
 			it.Deadline = 0 // it differs by queue, so each put has the TTL
@@ -154,144 +196,26 @@ func (w *Work) writeRecord() journal.Position {
 	}
 	w.head = append(w.head[:0], RecordKind)
 	w.head.Int(int64(count))
+	return len(w.head) + size
+}
 
-	rec := w.store.journal.Load().Begin(len(w.head) + size)
-	rec.Write(w.head)
+func (w *Work) emitRecord(out *recordWriter) {
+	out.write(w.head)
 	var header [4 + message.MaxHeaderSize]byte
-	for i := 0; count > 0; i++ {
+	for i := range w.items {
 		it := &w.items[i]
 		if !it.written {
 			continue
 		}
 		le.PutUint32(header[:], uint32(i))
-		rec.Write(header[:4+it.PutHeader(header[4:])])
+		out.write(header[:4+it.PutHeader(header[4:])])
 		if len(it.Notes) > 0 {
-			rec.Write(it.Notes)
+			out.write(it.Notes)
 		}
-		rec.Write(it.Address)
-		rec.Write(it.Properties)
-		rec.Write(it.Body)
-		count--
+		out.write(it.Address)
+		out.write(it.Properties)
+		out.write(it.Body)
 	}
-	rec.Write(ops)
-	return rec.End()
-}
-
-// numbered is a message of a record that is being replayed.
-type numbered struct {
-	item int
-	message.Message
-}
-
-// Replay applies a record that a queue wrote. It is for recovery, between
-// Restore and Start. What the record says of a queue that no longer exists, or
-// that the checkpoint already has, is passed over.
-func (s *Store) Replay(record []byte) error {
-	r := &codec.Reader{Rest: record[1:]}
-	messages := s.replayed[:0]
-	for n := r.Count(); n > 0 && len(r.Rest) >= 4; n-- {
-		messages = append(messages, numbered{item: int(le.Uint32(r.Rest))})
-		size, ok := messages[len(messages)-1].Read(r.Rest[4:])
-		if !ok {
-			return codec.ErrMalformed
-		}
-		r.Rest = r.Rest[4+size:]
-	}
-	s.replayed = messages
-	for r.More() {
-		kind, q := opKind(r.Byte()), s.lookup(ID(r.Uint()))
-		q.mu.Lock()
-		q.replay(kind, r, messages)
-		q.mu.Unlock()
-		s.pager.keepUp()
-	}
-	if r.Err != nil {
-		return fmt.Errorf("queue record: %w", r.Err)
-	}
-	return nil
-}
-
-func (q *Queue) replay(kind opKind, r *codec.Reader, messages []numbered) {
-	switch kind {
-	case opPut:
-		q.replayPut(r, messages)
-	case opRemove:
-		for b, part := range q.split(readSpan(r)) {
-			q.remove(b, part)
-		}
-		// Moves that were finished leave their deaths behind.
-		for len(q.dying) > 0 && !q.holds(q.dying[0].Span) {
-			q.dying = q.dying[1:]
-		}
-	case opDrop:
-		first := readRef(r)
-		q.removeRange(first, first+Ref(r.UpTo(1<<(levelShift-2))))
-	case opDoom:
-		q.redoom(readSpan(r), readReason(r))
-	case opReturns:
-		s := readSpan(r)
-		for k := range int(r.UpTo(maxPlanes)) {
-			word := r.Word()
-			for b, part := range q.split(s) {
-				p := b.plane(k, part)
-				*p = *p&^part.Mask | word&part.Mask
-			}
-		}
-	case opSeen:
-		q.recall(r, 1)
-	case opOpen:
-		q.opened = true
-	default:
-		r.Fail()
-	}
-}
-
-func (q *Queue) replayPut(r *codec.Reader, messages []numbered) {
-	ref, item, count := readRef(r), int(r.UpTo(math.MaxInt32)), int(r.UpTo(int64(len(messages))))
-	ttl := time.Duration((r.Int() - 1) & math.MaxInt64)
-	at := sort.Search(len(messages), func(i int) bool { return messages[i].item >= item })
-	if r.Err != nil || at+count > len(messages) {
-		r.Fail()
-		return
-	}
-	if q.deleted {
-		return
-	}
-	l := q.level(ref.level())
-	for i := range count {
-		if m := &messages[at+i].Message; ref+Ref(i) >= l.next {
-			m.Deadline = deadline(m.Time, ttl)
-			q.put(l, ref+Ref(i), m, 0)
-		}
-	}
-}
-
-func (q *Queue) holds(s Span) bool {
-	for range q.split(s) {
-		return true
-	}
-	return false
-}
-
-func (q *Queue) removeRange(first, end Ref) {
-	for b := range q.between(first, end) {
-		if first <= b.first && b.end <= end {
-			q.drop(b)
-			continue
-		}
-		for s := range spansOf(max(first, b.first), min(end, b.end)) {
-			if s = b.liveIn(s); s.Mask != 0 && b.live > 0 {
-				q.remove(b, s)
-			}
-		}
-	}
-}
-
-// redoom is doom for recovery, where a message that is taken is dying already.
-func (q *Queue) redoom(s Span, reason Reason) {
-	for b, part := range q.split(s) {
-		if part = b.readyIn(part); part.Mask != 0 {
-			q.doom(b, part, reason)
-		}
-	}
+	out.write(w.ops)
+	w.ops = w.ops[:0]
 }

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"slices"
 )
 
@@ -30,6 +31,8 @@ type Scan struct {
 	q *Queue
 	ScanOptions
 	levels   []stretch
+	live     bool // it covers all that is not gone
+	err      error
 	position int
 	found    []Sighting
 	held     contents
@@ -40,37 +43,58 @@ type stretch struct{ from, end Ref }
 // Scan begins a scan. It holds nothing until it is run.
 func (q *Queue) Scan(o ScanOptions) *Scan {
 	s := &Scan{q: q, ScanOptions: o}
+	if q.stub != nil {
+		s.askBounds()
+		return s
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, l := range slices.Backward(q.levels) {
-		if l == nil || len(l.blocks) == 0 {
-			continue
+		if l != nil && len(l.blocks) > 0 {
+			s.cover(stretch{l.blocks[0].first, l.next})
 		}
-		whole := stretch{l.blocks[0].first, l.next}
-		if o.Only != nil {
-			whole = stretch{max(whole.from, *o.Only), min(whole.end, *o.Only+1)}
-		}
-		s.levels = append(s.levels, whole)
 	}
 	return s
+}
+
+func (s *Scan) cover(level stretch) {
+	if s.Only != nil {
+		level = stretch{max(level.from, *s.Only), min(level.end, *s.Only+1)}
+	}
+	s.levels = append(s.levels, level)
 }
 
 // Run shows visit the messages, a block at a time, until it returns false. They
 // are valid during the call, which is made with no lock held.
 func (s *Scan) Run(ctx context.Context, visit func([]Sighting) bool) error {
+	err := s.each(func(found []Sighting) error {
+		if err := ctx.Err(); err != nil || visit(found) {
+			return err
+		}
+		return errEnough
+	})
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
+}
+
+var errEnough = errors.New("the scan has been stopped")
+
+func (s *Scan) each(visit func([]Sighting) error) error {
+	next := s.next
+	if s.q.stub != nil {
+		next = s.askNext
+	}
 	for _, l := range s.levels {
-		for l.from < l.end {
-			err := ctx.Err()
-			if err == nil {
-				l.from, err = s.next(l.from, l.end)
+		for s.err == nil && l.from < l.end {
+			if l.from, s.err = next(l.from, l.end); s.err == nil && len(s.found) > 0 {
+				s.err = visit(s.found)
 			}
-			more := err == nil && (len(s.found) == 0 || visit(s.found))
-			if s.held.release(); !more {
-				return err
-			}
+			s.held.release()
 		}
 	}
-	return nil
+	return s.err
 }
 
 // Covered is how many messages the scan has shown or skipped.
@@ -117,9 +141,12 @@ func (s *Scan) next(from, end Ref) (Ref, error) {
 
 func (s *Scan) list(b *block, from, end Ref) {
 	for span := range spansOf(from, end) {
-		if ready := b.readyIn(span); s.Unacked {
+		switch ready := b.readyIn(span); {
+		case s.live:
+			span = b.liveIn(span)
+		case s.Unacked:
 			span = b.liveIn(span).only(^ready.Mask)
-		} else {
+		default:
 			span = ready
 		}
 		if s.position+span.Len() <= s.Skip {

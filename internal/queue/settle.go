@@ -1,11 +1,20 @@
 package queue
 
 // judge carries out a verdict.
-func (q *Queue) judge(w *Work, s settlement) {
+func (q *Queue) judge(w *Work, s Settlement) {
 	for b, part := range q.split(s.Span) {
-		switch s.verdict {
-		case Ack, reaped, moved:
+		switch s.Verdict {
+		case Ack, reaped:
 			q.settle(w, b, part)
+		case Moved:
+			if part = b.readyIn(part); part.Mask != 0 {
+				q.settle(w, b, part)
+			}
+		case UnsendNew:
+			b.mark(part).unseen |= part.Mask
+			fallthrough
+		case Unsend:
+			q.restore(b, part)
 		case Fail:
 			q.requeue(w, b, part, q.cfg.RetryFailed)
 		case Return:
@@ -15,22 +24,24 @@ func (q *Queue) judge(w *Work, s settlement) {
 		}
 	}
 	n := s.Len()
-	switch s.verdict {
+	switch s.Verdict {
 	case reaped:
 		q.reaping--
 		q.reaped++
 		q.dying = q.dying[1:]
 		return
-	case moved:
+	case Moved:
 		return
 	case Ack:
-		q.counters.Acked += uint64(n)
+		if s.By == nil || !s.By.CountedNoAck {
+			q.counters.Acked += uint64(n)
+		}
 	case Fail, Return:
 		q.counters.Requeued += uint64(n)
-	case Reject:
+	case Reject, Unsend, UnsendNew:
 	}
 	q.unacked -= n
-	if c := s.by; c != nil {
+	if c := s.By; c != nil {
 		if c.unacked -= n; c.unacked == 0 && c == q.active && q.successor != nil {
 			q.elect()
 		}

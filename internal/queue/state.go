@@ -40,7 +40,7 @@ func (q *Queue) put(l *level, r Ref, m *message.Message, more int) *block {
 		b.used += copy(b.data.B[b.used:], m.Body)
 	}
 	bytes := int64(len(m.Body))
-	if logged := m.Persistent && q.durable; logged != b.logged {
+	if logged := q.stores(m); logged != b.logged {
 		b.mix(r, bytes, logged)
 	}
 	b.end, l.next = r+1, r+1
@@ -55,6 +55,12 @@ func (q *Queue) put(l *level, r Ref, m *message.Message, more int) *block {
 		q.seal(b)
 	}
 	return b
+}
+
+// stores reports whether m would be in the journal. As in RabbitMQ, a quorum queue
+// keeps every message, whatever its delivery mode.
+func (q *Queue) stores(m *message.Message) bool {
+	return q.durable && (m.Persistent || q.cfg.Quorum || q.replica != nil)
 }
 
 // mix notes that message r differs from those before it in being logged or not.
@@ -86,6 +92,9 @@ func (q *Queue) extend(l *level, r Ref, size, more int, alone bool) *block {
 		room = min(room, s.pool.Budget()/4/max(s.count.Load(), 16)/int64(len(q.levels)))
 	}
 	b := &block{level: l, first: r, end: r, scan: r, birth: s.journalEnd(), deadlines: noDeadlines}
+	if q.replica != nil {
+		b.birth = 0 // its records are in a Raft log, which a checkpoint cuts where it likes
+	}
 	b.data = s.pool.Get(max(int(room), size+slotSize))
 	q.resident += b.size()
 	l.blocks = append(l.blocks, b)

@@ -24,7 +24,7 @@ const (
 // Hooks are what queues ask of the broker. They are called with no lock held.
 type Hooks interface {
 	// DeadLetter adds to b wherever each letter goes, and commits it with w.
-	// The batch already removes the letters from q.
+	// That removes the letters from q. If it does not commit, they come again.
 	DeadLetter(w *Work, q *Queue, letters []Letter, b *Batch)
 	// Unused says that q has gone unused for its Expires.
 	Unused(w *Work, q *Queue)
@@ -52,18 +52,17 @@ type Store struct {
 	allowance int64
 	epoch     time.Time
 
-	journal  atomic.Pointer[journal.Journal] // nil during recovery
-	replayed []numbered
-	nobody   Queue // stands in for queues that recovery hears of but that are gone
+	journal atomic.Pointer[journal.Journal] // nil during recovery
+	nobody  Queue                           // stands in for queues that recovery hears of but that are gone
 
-	pager   pager
-	timers  timers
-	workers workers
-	saveMu  sync.Mutex // one block is saved at a time; taken before a queue's lock
-	count   atomic.Int64
-	damaged atomic.Uint64
-	ids     atomic.Int64 // remembered for deduplication
-	changes changes
+	pager    pager
+	timers   timers
+	workers  workers
+	saveMu   sync.Mutex // one block is saved at a time; taken before a queue's lock
+	count    atomic.Int64
+	damaged  atomic.Uint64
+	ids      atomic.Int64 // remembered for deduplication
+	watchers watchers
 
 	mu     sync.Mutex
 	queues map[ID]*Queue
@@ -79,7 +78,7 @@ func NewStore(o Options) *Store {
 		queues:    map[ID]*Queue{},
 	}
 	s.nobody.deleted = true
-	s.changes.signal = make(chan struct{}, 1)
+	s.watchers.local.signal = make(chan struct{}, 1)
 	s.timers.store, s.workers.store = s, s
 	s.pager.start(s)
 	return s
@@ -91,20 +90,29 @@ func (s *Store) Now() int64 { return s.epoch.UnixNano() + int64(time.Since(s.epo
 
 // Create adds an empty queue.
 func (s *Store) Create(id ID, owner Owner, durable bool, cfg Config) *Queue {
-	q := &Queue{id: id, store: s, owner: owner, durable: durable, cfg: cfg, lastUsed: s.Now(), wakeAt: never}
+	return s.add(&Queue{id: id, owner: owner, durable: durable, cfg: cfg})
+}
+
+func (s *Store) add(q *Queue) *Queue {
+	q.store, q.lastUsed, q.wakeAt = s, s.Now(), never
 	s.mu.Lock()
-	s.queues[id] = q
+	s.queues[q.id] = q
 	s.mu.Unlock()
 	s.count.Add(1)
 	q.mu.Lock()
-	if !q.changed {
-		s.noteChange(q)
-	}
-	q.mu.Unlock()
-	if cfg.Expires != Forever && s.running() {
-		s.timers.set(q, q.unusedAt())
+	defer q.mu.Unlock()
+	s.noteChange(q)
+	if s.running() {
+		q.wakeBy(q.unusedAt())
 	}
 	return q
+}
+
+// Lookup returns the queue or replica of that id on this node, or nil.
+func (s *Store) Lookup(id ID) *Queue {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.queues[id]
 }
 
 func (s *Store) forget(q *Queue) {
@@ -115,11 +123,7 @@ func (s *Store) forget(q *Queue) {
 	s.count.Add(-1)
 }
 
-func (s *Store) lookup(id ID) *Queue {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return cmp.Or(s.queues[id], &s.nobody)
-}
+func (s *Store) lookup(id ID) *Queue { return cmp.Or(s.Lookup(id), &s.nobody) }
 
 func (s *Store) all() []*Queue {
 	s.mu.Lock()
@@ -130,7 +134,6 @@ func (s *Store) all() []*Queue {
 // Start ends recovery. From here on, changes go to j, and what came due while
 // the node was down expires.
 func (s *Store) Start(j *journal.Journal) error {
-	s.replayed = nil
 	w := s.Work()
 	defer w.Finish()
 	queues, allowed := s.all(), int64(recountAllowance)
@@ -141,7 +144,7 @@ func (s *Store) Start(j *journal.Journal) error {
 	}
 	s.journal.Store(j)
 	for _, q := range queues {
-		q.Touch(w)
+		_, _ = q.Touch(w) // only a stub fails
 	}
 	return nil
 }

@@ -28,9 +28,16 @@ type symptoms struct {
 }
 
 // Symptoms returns the queue's symptoms.
-func (q *Queue) Symptoms() (s Symptoms) {
+func (q *Queue) Symptoms() Symptoms {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.stub != nil {
+		return q.stub.symptoms
+	}
+	return q.currentSymptoms()
+}
+
+func (q *Queue) currentSymptoms() (s Symptoms) {
 	if q.symptoms != nil {
 		if s = q.symptoms.Symptoms; !q.holds(q.symptoms.watched.Span()) && !q.roams() {
 			s.Bounces = 0

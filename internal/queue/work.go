@@ -34,12 +34,17 @@ type Work struct {
 	head     codec.Writer // scratch for the record's head
 	feed     Feed
 
-	outlets []Outlet
-	toReap  []*Queue
-	moves   Batch
-	letters []Letter
-	held    []contents
-	plucks  []pluck
+	outlets  []Outlet
+	toReap   []*Queue
+	moves    Batch
+	letters  []Letter
+	held     []contents
+	plucks   []pluck
+	log      Log // of the replicas that are locked, if they are served
+	replicas bool
+	replayed []numbered
+	// Hurried has workers move on its dead letters, which may take a round of consensus.
+	Hurried bool
 	worker  bool // it may wait for the disk
 }
 
@@ -59,7 +64,7 @@ func (w *Work) Wake(o Outlet) { w.outlets = append(w.outlets, o) }
 func (w *Work) Reap() {
 	fuel := 2 * holdFuel
 	for i := 0; i < len(w.toReap); i++ { // reaping may add more
-		if q := w.toReap[i]; fuel > 0 {
+		if q := w.toReap[i]; fuel > 0 && !w.Hurried {
 			fuel -= q.reap(w)
 		} else {
 			q.mu.Lock()
@@ -85,13 +90,16 @@ func (w *Work) Flush() {
 // Finish flushes the work and ends it.
 func (w *Work) Finish() {
 	w.Flush()
-	w.store, w.worker = nil, false
+	w.store, w.worker, w.Hurried = nil, false, false
 	works.Put(w)
 }
 
 func (w *Work) acquire(q *Queue) {
 	q.mu.Lock()
 	q.fuel = holdFuel
+	if q.replica != nil {
+		w.replicas, w.log = true, q.replica.log
+	}
 	w.locked = append(w.locked, q)
 }
 
@@ -105,10 +113,8 @@ func (w *Work) lock(q *Queue) {
 func (w *Work) unlock() journal.Position {
 	at := w.writeRecord()
 	for _, q := range w.locked {
-		if !q.changed {
-			w.store.noteChange(q)
-		}
-		if len(q.dying) > 0 && q.reaping == 0 && w.store.running() {
+		w.store.noteChange(q)
+		if len(q.dying) > 0 && q.reaping == 0 && w.store.running() && !q.passive() {
 			w.toReap = append(w.toReap, q)
 		}
 	}
@@ -125,5 +131,5 @@ func (w *Work) release() {
 		q.mu.Unlock()
 	}
 	clear(w.locked)
-	w.locked, w.items = w.locked[:0], nil
+	w.locked, w.items, w.replicas, w.log = w.locked[:0], nil, false, nil
 }

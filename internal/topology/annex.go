@@ -1,6 +1,8 @@
 package topology
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"iter"
 
@@ -46,9 +48,9 @@ func (a Annex) describe(v *VHost) string {
 	return fmt.Sprintf("the %s store of %s", a.Role, v.Describe(a.SourceKind(), a.Source))
 }
 
-func (a Annex) command(op op, v *VHost, id queue.ID, durable bool) command {
+func (a Annex) command(op op, v *VHost, id queue.ID, durable bool, place Place) command {
 	return command{
-		op: op, id: id, vhost: v.Name, name: a.Source, kind: string(a.Role), key: a.Cause,
+		op: op, id: id, vhost: v.Name, name: a.Source, kind: string(a.Role), key: a.Cause, source: place.encode(),
 		flags: flagDurable.when(durable) | flagToExchange.when(a.OfExchange),
 	}
 }
@@ -76,59 +78,75 @@ func (q *Queue) Retries() Annex { return Annex{Role: Retrying, Source: q.Name} }
 func (x *Exchange) Delays() Annex { return Annex{Role: Delaying, Source: x.Name, OfExchange: true} }
 
 // NeedAnnex returns the annex, and makes it if need be. It returns nil if what
-// the annex would belong to has been deleted.
-func (t *Topology) NeedAnnex(v *VHost, a Annex) *Queue {
+// the annex would belong to has been deleted, and fails only in a cluster.
+func (t *Topology) NeedAnnex(v *VHost, a Annex) (*Queue, error) {
 	if q := v.Annex(a); q != nil {
-		return q
+		return q, nil
 	}
 	if t.lock(v) != nil {
-		return nil
+		return nil, nil
 	}
 	defer t.mu.Unlock()
+	if v.Annex(a) != nil || !v.canHave(a) {
+		return v.Annex(a), nil
+	}
+	var place Place
+	var err error
 	durable := true
-	switch a.Role {
-	case Retrying:
-		source := v.Queue(a.Source)
-		if source == nil {
-			return nil
-		}
-		durable = source.Persists()
-	case Delaying:
-		if v.Exchange(a.Source) == nil {
-			return nil
-		}
-	default:
+	if a.Role == Retrying {
+		durable, place = v.Queue(a.Source).Persists(), v.Queue(a.Source).Place
+	} else if place, err = t.place(DefaultReplicas); err != nil {
+		return nil, err
 	}
-	if v.Annex(a) == nil {
-		t.commit(nil, a.command(opAddAnnex, v, t.nextID, durable), durable)
+	if _, err := t.commit(nil, a.command(opAddAnnex, v, 0, durable, place), durable); err != nil && !conflicted(err) {
+		return nil, err
 	}
-	return v.Annex(a)
+	return v.Annex(a), nil
 }
 
-// DropAnnex removes an annex, if it is empty.
+func (v *VHost) canHave(a Annex) bool {
+	return a.Role == Lost || a.Role == Retrying && v.Queue(a.Source) != nil || a.Role == Delaying && v.Exchange(a.Source) != nil
+}
+
+// DropAnnex removes an annex, if it is empty. In a cluster it does not, since
+// another node may be about to use it.
 func (t *Topology) DropAnnex(w *queue.Work, q *Queue) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if v := q.VHost; v.Annex(q.Annex) == q && q.Stats().Disk == 0 {
-		t.commit(w, q.Annex.command(opRemoveAnnex, v, 0, false), q.Persists())
+	if v := q.VHost; t.cluster == nil && v.Annex(q.Annex) == q && q.Stats().Disk == 0 {
+		_, _ = t.commit(w, q.Annex.command(opRemoveAnnex, v, 0, false, Place{}), q.Persists()) // only a cluster fails
 	}
 }
 
-// ReplyQueue returns a transient queue that nothing leads to. Its holder
-// deletes it with Delete.
-func (t *Topology) ReplyQueue(v *VHost, name string) *Queue {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.newQueue(v, QueueSpec{Name: name, Type: Classic}, Annex{Role: Replying, Source: name}, t.nextID, &defaultSettings)
+// ReplyQueue returns a transient queue that no name leads to, or if remote is
+// set the stub of another node's. Its holder deletes it with Delete.
+func (t *Topology) ReplyQueue(v *VHost, address string, remote queue.Remote) *Queue {
+	q := &Queue{QueueSpec: QueueSpec{Name: address, Type: Classic}, VHost: v, Annex: Annex{Role: Replying, Source: address}}
+	q.settings.Store(&defaultSettings)
+	// Any node can work out the id, and it is far from those that are counted.
+	sum := sha256.Sum256([]byte(address + v.Name))
+	id := queue.ID(binary.LittleEndian.Uint64(sum[:]) | 1<<63)
+	if remote != nil {
+		q.Queue = t.store.Stub(id, q, remote, defaultSettings.Config, false, false)
+	} else {
+		q.Queue = t.store.Create(id, q, false, defaultSettings.Config)
+	}
+	return q
 }
 
-func (t *Topology) applyAddAnnex(v *VHost, c *command) {
+func (t *Topology) applyAddAnnex(v *VHost, c *command) error {
 	a, s := c.annex(), defaultSettings
+	if v.Annex(a) != nil || !v.canHave(a) {
+		return errConflict
+	}
 	s.DeadLetters = true // the broker acts on whatever comes due
 	if a.Role == Lost {
 		s.MessageTTL = t.LostTime
 	}
-	v.annexes.Store(a, t.newQueue(v, QueueSpec{Name: a.Source, Durable: c.has(flagDurable), Type: Classic}, a, c.id, &s))
+	spec := QueueSpec{Name: a.Source, Durable: c.has(flagDurable), Type: Classic}
+	place := t.placeOf(c, a.Role != Retrying || v.Queue(a.Source).Type == Quorum)
+	v.annexes.Store(a, t.newQueue(&Queue{QueueSpec: spec, VHost: v, Annex: a, Place: place}, c.id, &s))
+	return nil
 }
 
 func (v *VHost) removeAnnex(w *queue.Work, a Annex) {

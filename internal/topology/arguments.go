@@ -16,6 +16,7 @@ const (
 	argDeadLetterExchange = "x-dead-letter-exchange"
 	argDeadLetterKey      = "x-dead-letter-routing-key"
 	argOverflow           = "x-overflow"
+	argGroupSize          = "x-quorum-initial-group-size"
 	argRetryType          = "x-delayed-retry-type"
 	argRetryMin           = "x-delayed-retry-min"
 	// ArgConsumerTimeout is an argument of queues and of consumers.
@@ -99,9 +100,10 @@ var queueArguments = []queueArgument{
 	{argRetryMin, compared | byPolicy, duration(1, func(s *Settings) *time.Duration { return &s.RetryMin })},
 	{"x-delayed-retry-max", compared | byPolicy, duration(1, func(s *Settings) *time.Duration { return &s.RetryMax })},
 	{"x-dedup-window", compared | byPolicy, duration(1, func(s *Settings) *time.Duration { return &s.DedupWindow })},
+	{argGroupSize, 0, integer(1, math.MaxInt64)},
 
 	// These ask for what every Leveret queue does anyway: it pages to disk as
-	// needed, dead-letters without loss, and lives on the one node.
+	// needed, dead-letters without loss, and is placed by the cluster.
 	{argQueueMode, compared | byPolicy, choice("default", "lazy")},
 	{"x-queue-version", compared | byPolicy | byOperator, integer(1, 2)},
 	{"x-max-in-memory-length", byPolicy | byOperator | lowestWins, integer(0, math.MaxInt64)},
@@ -109,7 +111,6 @@ var queueArguments = []queueArgument{
 	{"x-dead-letter-strategy", compared | byPolicy, choice("at-most-once", "at-least-once")},
 	{"x-queue-leader-locator", compared | byPolicy, choice(locators...)},
 	{"x-queue-master-locator", compared | byPolicy, choice(locators...)},
-	{"x-quorum-initial-group-size", 0, integer(1, math.MaxInt64)},
 }
 
 var locators = []string{"client-local", "balanced", "random", "least-leaders", "min-masters"}

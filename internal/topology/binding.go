@@ -132,9 +132,9 @@ func (t *Topology) Bind(v *VHost, spec BindingSpec, by *Owner) (journal.Position
 		return 0, err
 	}
 	if b.Source.outgoing[b.bindingKey] == nil {
-		t.commit(nil, b.command(opBind), b.recorded())
+		_, err = t.commit(nil, b.command(opBind), b.recorded())
 	}
-	return t.settled(b.durable()), nil
+	return t.settled(b.durable()), err
 }
 
 // Unbind removes a binding. It is no error if it, or either of its ends, is missing.
@@ -150,12 +150,20 @@ func (t *Topology) Unbind(w *queue.Work, v *VHost, spec BindingSpec, by *Owner) 
 	if b == nil || b.Source.outgoing[b.bindingKey] == nil {
 		return t.last, nil
 	}
-	t.commit(w, b.command(opUnbind), b.recorded())
+	if _, err := t.commit(w, b.command(opUnbind), b.recorded()); err != nil {
+		return 0, err
+	}
 	return t.settled(t.dropUnbound(w, []*Exchange{b.Source}) || b.durable()), nil
 }
 
 func (v *VHost) applyBinding(c *command) error {
 	b, err := v.resolve(BindingSpec{c.source, c.name, c.has(flagToExchange), c.key, c.arguments})
+	if c.op == opUnbind && err != nil {
+		return nil // it has gone with one of its ends
+	}
+	if err == nil && c.op == opBind {
+		err = b.Source.routing.checkBinding(c.key, c.arguments)
+	}
 	if err != nil {
 		return err
 	}

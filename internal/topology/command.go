@@ -3,6 +3,7 @@ package topology
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/leveret-mq/leveret/internal/queue"
@@ -15,7 +16,7 @@ import (
 //
 //	record:   'T' | command
 //	command:  op u8 | flags u8 | queue id | vhost | name | type | source | key | arguments
-//	snapshot: position of the last command | next queue id | command ...
+//	snapshot: position of the last command | next queue id | Raft index | command ...
 //
 // Integers are varints unless marked, and the other fields are length-prefixed.
 // A field that an op does not use is empty. The arguments are a field table,
@@ -43,6 +44,7 @@ const (
 	opRemovePolicy
 	opPutParameter
 	opRemoveParameter
+	opPutPlan
 )
 
 type flags byte
@@ -53,6 +55,8 @@ const (
 	flagInternal
 	flagToExchange // a binding's destination, or an annex's source, is an exchange
 	flagOperator
+	flagExclusive
+	flagIfUnused
 )
 
 func (f flags) when(set bool) flags {
@@ -70,7 +74,7 @@ type command struct {
 	vhost     string
 	name      string // of a binding, its destination
 	kind      string
-	source    string
+	source    string // of a queue, its place
 	key       string
 	arguments wire.Table
 
@@ -108,6 +112,12 @@ func (c *command) write(w *codec.Writer) {
 	w.Bytes(c.arguments)
 }
 
+func (c *command) encode() []byte {
+	var w codec.Writer
+	c.write(&w)
+	return w
+}
+
 func readCommand(r *codec.Reader) command {
 	return command{
 		op: op(r.Byte()), flags: flags(r.Byte()), id: queue.ID(r.Uint()),
@@ -116,20 +126,35 @@ func readCommand(r *codec.Reader) command {
 	}
 }
 
-// commit records c, if it is about something that a restart may keep, and applies it.
-func (t *Topology) commit(w *queue.Work, c command, recorded bool) {
-	if recorded {
-		record := codec.Writer{RecordKind}
-		c.write(&record)
-		t.last, t.snapshot = t.journal.Append(record), nil
+// commit records c, if it is about something that a restart may keep, and applies
+// it. It returns the position at which all that is recorded is durable. Only in a
+// cluster can it fail, and there it lets go of the lock while it waits.
+func (t *Topology) commit(w *queue.Work, c command, recorded bool) (journal.Position, error) {
+	if t.cluster != nil {
+		t.mu.Unlock()
+		defer t.mu.Lock()
+		return 0, t.cluster.Propose(c.encode(), c.owner)
 	}
+	if c.op == opAddQueue || c.op == opAddAnnex {
+		c.id = t.nextID
+	}
+	if recorded {
+		t.last, t.snapshot = t.journal.Append(append([]byte{RecordKind}, c.encode()...)), nil
+	}
+	t.mustApply(w, c)
+	return t.last, nil
+}
+
+func (t *Topology) mustApply(w *queue.Work, c command) {
 	if err := t.apply(w, &c); err != nil {
 		panic("topology: a command that was checked does not apply: " + err.Error())
 	}
 }
 
+func conflicted(err error) bool { return errors.Is(err, errConflict) }
+
 // apply changes the state. It fails only on a command that was not decided
-// against this state, which means that stored data is damaged.
+// against this state: another node's came first, or stored data is damaged.
 func (t *Topology) apply(w *queue.Work, c *command) error {
 	defer t.version.Add(1)
 	switch c.op {
@@ -139,6 +164,11 @@ func (t *Topology) apply(w *queue.Work, c *command) error {
 		return withDocument(c, func(u *User) error { t.users.put(c.name, u); return nil })
 	case opPutParameter:
 		return withDocument(c, func(p *Parameter) error { t.parameters.put(c.name, p); return nil })
+	case opPutPlan:
+		if old := t.plan.Load(); old != nil && c.id != old.id+1 {
+			return errConflict
+		}
+		t.plan.Store(c)
 	case opRemoveUser:
 		t.applyRemoveUser(c.name)
 	case opRemoveParameter:
@@ -162,10 +192,13 @@ func (t *Topology) applyIn(w *queue.Work, v *VHost, c *command) error {
 	case opAddQueue:
 		return t.applyAddQueue(v, c)
 	case opRemoveQueue:
-		return v.applyRemoveQueue(w, c)
+		v.applyRemoveQueue(w, c)
 	case opBind, opUnbind:
 		return v.applyBinding(c)
 	case opPutGrant:
+		if t.User(c.name) == nil {
+			return missing("user", c.name)
+		}
 		return withDocument(c, v.applyGrant)
 	case opPutPolicy:
 		return withDocument(c, func(p *Policy) error {
@@ -178,7 +211,7 @@ func (t *Topology) applyIn(w *queue.Work, v *VHost, c *command) error {
 	case opRemovePolicy:
 		v.replacePolicy(w, v.Policy(c.name, c.has(flagOperator)), nil)
 	case opAddAnnex:
-		t.applyAddAnnex(v, c)
+		return t.applyAddAnnex(v, c)
 	case opRemoveAnnex:
 		v.removeAnnex(w, c.annex())
 	case opRemoveVHost:
@@ -202,7 +235,7 @@ func (t *Topology) Replay(record []byte, end journal.Position) error {
 // Restore loads a snapshot.
 func (t *Topology) Restore(snapshot []byte) error {
 	r := &codec.Reader{Rest: snapshot}
-	t.last, t.nextID = journal.Position(r.Uint()), queue.ID(r.Uint())
+	t.last, t.nextID, t.index = journal.Position(r.Uint()), queue.ID(r.Uint()), r.Uint()
 	return t.applyAll(r)
 }
 
@@ -231,48 +264,56 @@ func (t *Topology) Snapshot() []byte {
 		var w codec.Writer
 		w.Uint(uint64(t.last))
 		w.Uint(uint64(t.nextID))
-		emit := func(c command) { c.write(&w) }
-		for u := range t.Users() {
-			emit(document(opPutUser, "", u.Name, u))
-		}
-		for p := range t.Parameters() {
-			emit(document(opPutParameter, "", p.Name, p))
-		}
-		for v := range t.VHosts() {
-			v.describe(emit)
-		}
+		w.Uint(t.index)
+		t.describe(func(c command) { c.write(&w) })
 		t.snapshot = w
 	}
 	return t.snapshot
 }
 
-// describe emits the commands that would rebuild what is recorded of v.
-func (v *VHost) describe(emit func(command)) {
+// describe emits the commands that would rebuild what is recorded. In a cluster,
+// that is everything.
+func (t *Topology) describe(emit func(command)) {
+	if plan := t.plan.Load(); plan != nil {
+		emit(*plan)
+	}
+	for u := range t.Users() {
+		emit(document(opPutUser, "", u.Name, u))
+	}
+	for p := range t.Parameters() {
+		emit(document(opPutParameter, "", p.Name, p))
+	}
+	for v := range t.VHosts() {
+		v.describe(t.cluster != nil, emit)
+	}
+}
+
+func (v *VHost) describe(all bool, emit func(command)) {
 	emit(document(opPutVHost, v.Name, "", v.Spec()))
 	for g := range v.Grants() {
 		emit(document(opPutGrant, v.Name, g.User, g))
 	}
 	for _, p := range v.Policies() {
-		emit(document(opPutPolicy, v.Name, p.Name, p))
-	}
-	for q := range v.Annexes() {
-		if q.Persists() {
-			emit(q.Annex.command(opAddAnnex, v, q.ID(), true))
-		}
+		emit(p.command(v))
 	}
 	for x := range v.Exchanges() {
 		if !x.BuiltIn() {
-			emit(x.ExchangeSpec.command(v))
+			emit(x.command(v))
 		}
 	}
 	for q := range v.Queues() {
-		if q.Persists() {
-			emit(q.QueueSpec.command(v, q.ID()))
+		if all || q.Persists() {
+			emit(q.QueueSpec.command(v, q.ID(), q.Place))
+		}
+	}
+	for q := range v.Annexes() {
+		if all || q.Persists() {
+			emit(q.Annex.command(opAddAnnex, v, q.ID(), q.Durable, q.Place))
 		}
 	}
 	for x := range v.Exchanges() {
 		for _, b := range x.outgoing {
-			if b.recorded() {
+			if all || b.recorded() {
 				emit(b.command(opBind))
 			}
 		}

@@ -145,15 +145,18 @@ func (t *Topology) DeclareExchange(v *VHost, spec ExchangeSpec) (journal.Positio
 		return 0, err
 	}
 	defer t.mu.Unlock()
-	if x := v.Exchange(spec.Name); x != nil {
-		return t.settled(x.Durable), x.CheckEquivalent(&spec)
+	for {
+		if x := v.Exchange(spec.Name); x != nil {
+			return t.settled(x.Durable), x.CheckEquivalent(&spec)
+		}
+		if reserved(spec.Name) {
+			return 0, reservedName("exchange", spec.Name)
+		}
+		// Even a non-durable exchange is recorded: see survivors.
+		if _, err := t.commit(nil, spec.command(v), true); !conflicted(err) {
+			return t.settled(spec.Durable), err
+		}
 	}
-	if reserved(spec.Name) {
-		return 0, reservedName("exchange", spec.Name)
-	}
-	// Even a non-durable exchange is recorded: see survivors.
-	t.commit(nil, spec.command(v), true)
-	return t.settled(spec.Durable), nil
 }
 
 // DeleteExchange removes an exchange and its bindings. A missing one is no error.
@@ -168,20 +171,34 @@ func (t *Topology) DeleteExchange(w *queue.Work, v *VHost, name string, ifUnused
 		return 0, err
 	}
 	defer t.mu.Unlock()
-	if x := v.Exchange(name); x != nil {
-		if ifUnused && len(x.outgoing) > 0 {
-			return 0, wire.Errorf(wire.PreconditionFailed, "%s in use", x)
-		}
-		t.dropUnbound(w, t.removeExchange(w, x))
+	x := v.Exchange(name)
+	if x == nil {
+		return t.last, nil
 	}
-	return t.last, nil
+	sources, err := t.removeExchange(w, x, ifUnused)
+	t.dropUnbound(w, sources)
+	return t.last, err
+}
+
+func (x *Exchange) checkUnused() error {
+	if len(x.outgoing) > 0 {
+		return invalid("%s in use", x)
+	}
+	return nil
 }
 
 // removeExchange returns the exchanges that have lost a binding by it.
-func (t *Topology) removeExchange(w *queue.Work, x *Exchange) []*Exchange {
+func (t *Topology) removeExchange(w *queue.Work, x *Exchange, ifUnused bool) ([]*Exchange, error) {
+	if err := x.checkUnused(); ifUnused && err != nil {
+		return nil, err
+	}
+	// A journal lacks the bindings of transient queues, so only a cluster checks again.
+	c := command{op: opRemoveExchange, flags: flagIfUnused.when(ifUnused && t.cluster != nil), vhost: x.VHost.Name, name: x.Name}
 	sources := x.incoming.sources()
-	t.commit(w, command{op: opRemoveExchange, vhost: x.VHost.Name, name: x.Name}, true)
-	return sources
+	if _, err := t.commit(w, c, true); err != nil {
+		return nil, err
+	}
+	return sources, nil
 }
 
 // dropUnbound removes those of the exchanges, which have each just lost a
@@ -190,7 +207,8 @@ func (t *Topology) removeExchange(w *queue.Work, x *Exchange) []*Exchange {
 func (t *Topology) dropUnbound(w *queue.Work, exchanges []*Exchange) (durable bool) {
 	for i := 0; i < len(exchanges); i++ {
 		if x := exchanges[i]; x.AutoDelete && len(x.outgoing) == 0 && x.VHost.Exchange(x.Name) == x {
-			exchanges = append(exchanges, t.removeExchange(w, x)...)
+			sources, _ := t.removeExchange(w, x, true) // if it has been bound again, it stays
+			exchanges = append(exchanges, sources...)
 			durable = durable || x.Durable
 		}
 	}
@@ -204,6 +222,9 @@ func (v *VHost) applyAddExchange(c *command) error {
 	}
 	if err := spec.Check(v); err != nil {
 		return err
+	}
+	if v.Exchange(spec.Name) != nil {
+		return errConflict
 	}
 	v.addExchange(spec)
 	return nil
@@ -220,7 +241,10 @@ func (v *VHost) addExchange(spec ExchangeSpec) {
 func (v *VHost) applyRemoveExchange(w *queue.Work, c *command) error {
 	x := v.Exchange(c.name)
 	if x == nil {
-		return v.NotFound("exchange", c.name)
+		return nil
+	}
+	if err := x.checkUnused(); c.has(flagIfUnused) && err != nil {
+		return err
 	}
 	v.exchanges.remove(c.name)
 	v.removeAnnex(w, x.Delays())

@@ -115,8 +115,7 @@ func (t *Topology) PutGrant(v *VHost, user string, edit func(g *Grant) error) (j
 	if err := g.compile(v.Name); err != nil {
 		return 0, err
 	}
-	t.commit(nil, document(opPutGrant, v.Name, user, g), true)
-	return t.last, nil
+	return t.commit(nil, document(opPutGrant, v.Name, user, g), true)
 }
 
 func (v *VHost) applyGrant(g *Grant) error {

@@ -46,8 +46,7 @@ func (t *Topology) PutParameter(p Parameter) (journal.Position, error) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.commit(nil, document(opPutParameter, "", p.Name, p), true)
-	return t.last, nil
+	return t.commit(nil, document(opPutParameter, "", p.Name, p), true)
 }
 
 // DeleteParameter removes a global parameter.
@@ -57,6 +56,5 @@ func (t *Topology) DeleteParameter(name string) (journal.Position, error) {
 	if t.Parameter(name) == nil {
 		return 0, missing("parameter", name)
 	}
-	t.commit(nil, command{op: opRemoveParameter, name: name}, true)
-	return t.last, nil
+	return t.commit(nil, command{op: opRemoveParameter, name: name}, true)
 }

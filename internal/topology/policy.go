@@ -79,6 +79,12 @@ func (p *Policy) Check() (err error) {
 	return nil
 }
 
+func (p *Policy) command(v *VHost) command {
+	c := document(opPutPolicy, v.Name, p.Name, p)
+	c.flags = flagOperator.when(p.Operator)
+	return c
+}
+
 // value returns a key of the definition. A nil policy has none.
 func (p *Policy) value(key string) (wire.Field, bool) {
 	if p == nil {
@@ -125,8 +131,7 @@ func (t *Topology) PutPolicy(w *queue.Work, v *VHost, p Policy) (journal.Positio
 		return 0, err
 	}
 	defer t.mu.Unlock()
-	t.commit(w, document(opPutPolicy, v.Name, p.Name, p), true)
-	return t.last, nil
+	return t.commit(w, p.command(v), true)
 }
 
 // DeletePolicy removes a policy, and its effects.
@@ -138,8 +143,7 @@ func (t *Topology) DeletePolicy(w *queue.Work, v *VHost, name string, operator b
 	if v.Policy(name, operator) == nil {
 		return 0, v.NotFound("policy", name)
 	}
-	t.commit(w, command{op: opRemovePolicy, flags: flagOperator.when(operator), vhost: v.Name, name: name}, true)
-	return t.last, nil
+	return t.commit(w, command{op: opRemovePolicy, flags: flagOperator.when(operator), vhost: v.Name, name: name}, true)
 }
 
 // replacePolicy swaps one policy for another, either of which may be nil.

@@ -39,6 +39,7 @@ type Queue struct {
 	VHost *VHost
 	// Annex is the zero value for a queue that a client declared.
 	Annex Annex
+	Place Place
 	// Tracking belongs to whoever keeps statistics, and is guarded by their lock.
 	Tracking any
 	owner    *Owner
@@ -90,10 +91,10 @@ func RandomName(prefix string) string {
 	return prefix + base64.RawURLEncoding.EncodeToString(random[:])
 }
 
-func (s *QueueSpec) command(v *VHost, id queue.ID) command {
+func (s *QueueSpec) command(v *VHost, id queue.ID, place Place) command {
 	return command{
-		op: opAddQueue, id: id, vhost: v.Name, name: s.Name, kind: s.Type, arguments: s.Arguments,
-		flags: flagDurable.when(s.Durable) | flagAutoDelete.when(s.AutoDelete),
+		op: opAddQueue, id: id, vhost: v.Name, name: s.Name, kind: s.Type, source: place.encode(), arguments: s.Arguments,
+		flags: flagDurable.when(s.Durable) | flagAutoDelete.when(s.AutoDelete) | flagExclusive.when(s.Exclusive),
 	}
 }
 
@@ -134,21 +135,45 @@ func (t *Topology) DeclareQueue(v *VHost, spec QueueSpec, by *Owner) (*Queue, jo
 		return nil, 0, err
 	}
 	defer t.mu.Unlock()
-	if q := v.Queue(spec.Name); q != nil {
-		return q, t.settled(q.Persists()), cmp.Or(q.CheckOwner(by), q.CheckEquivalent(spec))
+	for created := false; ; {
+		var err error
+		switch q := v.Queue(spec.Name); {
+		case q == nil:
+			err = t.createQueue(v, &spec, by)
+			created = err == nil
+		case created:
+			return q, t.settled(q.Persists()), nil
+		case t.cluster != nil && !q.Persists() && t.cluster.Gone(q.Place):
+			_, err = t.removeQueue(nil, q)
+		default:
+			return q, t.settled(q.Persists()), cmp.Or(q.CheckOwner(by), q.CheckEquivalent(spec))
+		}
+		if err != nil && !conflicted(err) {
+			return nil, 0, err
+		}
 	}
+}
+
+func (t *Topology) createQueue(v *VHost, spec *QueueSpec, by *Owner) error {
 	if err := spec.Check(v); err != nil {
-		return nil, 0, err
+		return err
 	}
 	if limit, reached := v.Spec().Limits.Reached(MaxQueues, v.QueueCount()); reached {
-		return nil, 0, invalid("cannot declare queue '%s': queue limit in vhost '%s' (%d) is reached", spec.Name, v.Name, limit)
+		return invalid("cannot declare queue '%s': queue limit in vhost '%s' (%d) is reached", spec.Name, v.Name, limit)
 	}
-	c := spec.command(v, t.nextID)
+	place, err := t.place(spec.replicas())
+	if err != nil {
+		return err
+	}
+	if spec.Exclusive && t.cluster != nil {
+		place = t.cluster.Here() // so that it goes with its connection's node
+	}
+	c := spec.command(v, 0, place)
 	if spec.Exclusive {
 		c.owner = by
 	}
-	t.commit(nil, c, spec.Persists())
-	return v.Queue(spec.Name), t.settled(spec.Persists()), nil
+	_, err = t.commit(nil, c, spec.Persists())
+	return err
 }
 
 func (q *Queue) checkEquivalent(spec *QueueSpec) error {
@@ -167,23 +192,57 @@ func (q *Queue) checkEquivalent(spec *QueueSpec) error {
 // DeleteQueue removes a queue and its bindings, and returns how many messages
 // were ready. It is no error if the queue has gone already.
 func (t *Topology) DeleteQueue(w *queue.Work, q *Queue, cond queue.Condition) (int, journal.Position, error) {
-	q.FinishDeaths(w)
+	if waiting := q.VHost.Annex(q.Retries()); cond&queue.IfEmpty != 0 && waiting != nil && waiting.Stats().Ready > 0 {
+		return 0, 0, q.Refusal(queue.ErrNotEmpty)
+	}
+	var n int
+	var err error
+	if t.cluster == nil {
+		q.FinishDeaths(w)
+	} else if n, err = q.Condemn(w, cond); cond == 0 || errors.Is(err, queue.ErrDeleted) {
+		err = nil // a queue whose node is down can be deleted, but not on a condition
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if q.VHost.Queue(q.Name) != q {
 		return 0, t.last, nil
 	}
-	if waiting := q.VHost.Annex(q.Retries()); cond&queue.IfEmpty != 0 && waiting != nil && waiting.Stats().Ready > 0 {
-		return 0, 0, invalid("%s %s", q, queue.ErrNotEmpty)
+	if t.cluster == nil {
+		// Only the queue can test the condition and act on it in one step.
+		n, err = q.Delete(w, cond)
 	}
-	// Only the queue can test the condition and act on it in one step.
-	n, err := q.Delete(w, cond)
 	if err != nil {
-		return 0, 0, wire.Errorf(wire.PreconditionFailed, "%s %s", q, err)
+		return 0, 0, q.Refusal(err)
 	}
+	at, err := t.removeQueue(w, q)
+	return n, at, err
+}
+
+func (t *Topology) removeQueue(w *queue.Work, q *Queue) (journal.Position, error) {
 	sources := q.incoming.sources()
-	t.commit(w, command{op: opRemoveQueue, vhost: q.VHost.Name, name: q.Name}, q.Persists())
-	return n, t.settled(t.dropUnbound(w, sources) || q.Persists()), nil
+	if _, err := t.commit(w, command{op: opRemoveQueue, id: q.ID(), vhost: q.VHost.Name, name: q.Name}, q.Persists()); err != nil {
+		return 0, err
+	}
+	return t.settled(t.dropUnbound(w, sources) || q.Persists()), nil
+}
+
+// Refusal returns the protocol's error for one of the queue's, or nil for nil.
+func (q *Queue) Refusal(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, queue.ErrDeleted):
+		return q.VHost.NotFound("queue", q.Name)
+	case errors.Is(err, queue.ErrExclusive):
+		return wire.Errorf(wire.AccessRefused, "%s %s", q, err)
+	case errors.Is(err, queue.ErrInUse), errors.Is(err, queue.ErrNotEmpty):
+		return invalid("%s %s", q, err)
+	case errors.Is(err, queue.ErrUnavailable) && q.Place.Node != "":
+		return wire.Errorf(wire.NotFound, "home node '%s' of %s is down or inaccessible", q.Place.Node, q)
+	case errors.Is(err, queue.ErrUnavailable):
+		return wire.Errorf(wire.NotFound, "%s has no leader: most of its replicas are down or inaccessible", q)
+	}
+	return wire.Errorf(wire.InternalError, "%s", err)
 }
 
 // Settled returns the position at which every change so far is durable.
@@ -203,24 +262,29 @@ func (t *Topology) Disown(w *queue.Work, o *Owner) {
 	}
 }
 
-func (t *Topology) newQueue(v *VHost, spec QueueSpec, a Annex, id queue.ID, s *Settings) *Queue {
-	q := &Queue{QueueSpec: spec, VHost: v, Annex: a}
-	q.settings.Store(s)
-	q.Queue = t.store.Create(id, q, spec.Persists(), s.Config)
+func (t *Topology) newQueue(q *Queue, id queue.ID, s *Settings) *Queue {
+	id = cmp.Or(id, t.nextID)
 	t.nextID = max(t.nextID, id+1)
+	q.settings.Store(s)
+	if t.cluster != nil {
+		q.Queue = t.cluster.Open(q, id, s.Config)
+	} else {
+		q.Queue = t.store.Create(id, q, q.Persists(), s.Config)
+	}
 	return q
 }
 
 func (t *Topology) applyAddQueue(v *VHost, c *command) error {
 	spec := QueueSpec{
 		Name: c.name, Type: c.kind, Arguments: c.arguments,
-		Durable: c.has(flagDurable), AutoDelete: c.has(flagAutoDelete), Exclusive: c.owner != nil,
+		Durable: c.has(flagDurable), AutoDelete: c.has(flagAutoDelete), Exclusive: c.has(flagExclusive),
 	}
 	if v.Queue(c.name) != nil {
-		return errors.New(v.Describe("queue", c.name) + " is declared twice")
+		return errConflict
 	}
-	q := t.newQueue(v, spec, Annex{}, c.id, spec.effectiveSettings(v))
-	if q.owner = c.owner; q.owner != nil {
+	q := t.newQueue(&Queue{QueueSpec: spec, VHost: v, Place: t.placeOf(c, spec.Type == Quorum)}, c.id, spec.effectiveSettings(v))
+	if q.Exclusive {
+		q.owner = cmp.Or(c.owner, &Owner{Name: "a connection to node " + q.Place.Node})
 		if q.owner.queues == nil {
 			q.owner.queues = map[*Queue]struct{}{}
 		}
@@ -231,13 +295,10 @@ func (t *Topology) applyAddQueue(v *VHost, c *command) error {
 	return nil
 }
 
-func (v *VHost) applyRemoveQueue(w *queue.Work, c *command) error {
-	q := v.Queue(c.name)
-	if q == nil {
-		return v.NotFound("queue", c.name)
+func (v *VHost) applyRemoveQueue(w *queue.Work, c *command) {
+	if q := v.Queue(c.name); q != nil && q.ID() == c.id {
+		v.removeQueue(w, q)
 	}
-	v.removeQueue(w, q)
-	return nil
 }
 
 func (v *VHost) removeQueue(w *queue.Work, q *Queue) {

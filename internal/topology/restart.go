@@ -5,10 +5,10 @@ import "github.com/leveret-mq/leveret/internal/store/journal"
 // Seed gives a new node its first vhost, and a first user who may do anything
 // there. It comes in place of Restore.
 func (t *Topology) Seed(vhost string, first User) {
-	spec := VHostSpec{Description: "Default virtual host", DefaultQueueType: Classic}
-	t.commit(nil, document(opPutVHost, vhost, "", spec), false)
-	t.commit(nil, document(opPutUser, "", first.Name, first), false)
-	t.commit(nil, document(opPutGrant, vhost, first.Name, Grant{User: first.Name, Permission: &Everything}), false)
+	spec := VHostSpec{Description: "Default virtual host"}
+	t.mustApply(nil, document(opPutVHost, vhost, "", spec))
+	t.mustApply(nil, document(opPutUser, "", first.Name, first))
+	t.mustApply(nil, document(opPutGrant, vhost, first.Name, Grant{User: first.Name, Permission: &Everything}))
 }
 
 // Everything is the permission that allows it all.
@@ -21,12 +21,14 @@ func (t *Topology) Start(j *journal.Journal) {
 	defer w.Finish()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.journal = j
+	if t.journal = j; t.cluster != nil {
+		return // one node's restart is not the cluster's
+	}
 	for v := range t.VHosts() {
 		kept := v.survivors()
 		for x := range v.Exchanges() {
 			if !kept[x] {
-				t.commit(w, command{op: opRemoveExchange, vhost: v.Name, name: x.Name}, true)
+				_, _ = t.commit(w, command{op: opRemoveExchange, vhost: v.Name, name: x.Name}, true) // only a cluster fails
 			}
 		}
 	}

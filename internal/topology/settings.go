@@ -198,7 +198,7 @@ func (s *QueueSpec) resolveType(v *VHost, existing *Queue) error {
 			return nil
 		}
 	}
-	if s.Type = v.Spec().DefaultQueueType; s.checkQuorum(v) != nil {
+	if s.Type = v.DefaultQueueType(); s.checkQuorum(v) != nil {
 		s.Type = Classic
 	}
 	return nil

@@ -27,7 +27,11 @@ import (
 type Topology struct {
 	// LostTime is how long the lost-and-found keeps a message. It is set before Restore.
 	LostTime time.Duration
+	// DefaultQueueType is for vhosts that name none, and is set then too.
+	DefaultQueueType string
 
+	cluster    Cluster // or nil
+	plan       atomic.Pointer[command]
 	store      *queue.Store
 	vhosts     registry[VHost]
 	version    atomic.Uint64
@@ -37,6 +41,7 @@ type Topology struct {
 	mu       sync.Mutex
 	journal  *journal.Journal // nil during recovery
 	last     journal.Position // the end of the latest command that was recorded
+	index    uint64           // in a cluster, the Raft index of the latest command
 	nextID   queue.ID
 	snapshot []byte // of the present state, or nil
 }

@@ -105,8 +105,7 @@ func (t *Topology) PutUser(name string, edit func(u *User, exists bool) error) (
 	if err := u.Check(); err != nil {
 		return 0, err
 	}
-	t.commit(nil, document(opPutUser, "", name, u), true)
-	return t.last, nil
+	return t.commit(nil, document(opPutUser, "", name, u), true)
 }
 
 // DeleteUser removes a user and their permissions.
@@ -116,8 +115,7 @@ func (t *Topology) DeleteUser(name string) (journal.Position, error) {
 	if t.User(name) == nil {
 		return 0, missing("user", name)
 	}
-	t.commit(nil, command{op: opRemoveUser, name: name}, true)
-	return t.last, nil
+	return t.commit(nil, command{op: opRemoveUser, name: name}, true)
 }
 
 func (t *Topology) applyRemoveUser(name string) {

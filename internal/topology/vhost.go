@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -22,7 +23,8 @@ const DefaultVHost = "/"
 type VHostSpec struct {
 	Description string   `json:"description"`
 	Tags        []string `json:"tags"`
-	// DefaultQueueType is the type of queues that name none and could be quorum queues.
+	// DefaultQueueType is the type of queues that name none and could be quorum
+	// queues. If it is empty, the node's setting applies.
 	DefaultQueueType string `json:"default_queue_type"`
 	// Protected keeps the vhost from being deleted.
 	Protected bool   `json:"protected"`
@@ -31,14 +33,15 @@ type VHostSpec struct {
 
 // VHost is a namespace of exchanges and queues.
 type VHost struct {
-	Name       string
-	spec       atomic.Pointer[VHostSpec]
-	policies   atomic.Pointer[[]*Policy]
-	exchanges  registry[Exchange]
-	queues     registry[Queue]
-	grants     registry[Grant]
-	annexes    sync.Map // Annex to *Queue
-	queueCount atomic.Int64
+	Name          string
+	spec          atomic.Pointer[VHostSpec]
+	policies      atomic.Pointer[[]*Policy]
+	exchanges     registry[Exchange]
+	queues        registry[Queue]
+	grants        registry[Grant]
+	annexes       sync.Map // Annex to *Queue
+	queueCount    atomic.Int64
+	nodeQueueType string
 }
 
 // Draft returns a vhost that no topology holds, against which declarations can
@@ -51,6 +54,11 @@ func Draft(name string, spec VHostSpec) *VHost {
 
 // Spec returns the vhost's settings.
 func (v *VHost) Spec() *VHostSpec { return v.spec.Load() }
+
+// DefaultQueueType is the type of queues that name none, where they can have it.
+func (v *VHost) DefaultQueueType() string {
+	return cmp.Or(v.Spec().DefaultQueueType, v.nodeQueueType, Classic)
+}
 
 // Exchange returns the exchange of that name, or nil.
 func (v *VHost) Exchange(name string) *Exchange { return v.exchanges.get(name) }
@@ -90,7 +98,7 @@ func (s *VHostSpec) Check(name string) error {
 	if err := checkLabel("vhost", name); err != nil {
 		return err
 	}
-	if !slices.Contains(queueTypes, s.DefaultQueueType) {
+	if s.DefaultQueueType != "" && !slices.Contains(queueTypes, s.DefaultQueueType) {
 		return invalid("default_queue_type: '%s' is not supported; there are %v", s.DefaultQueueType, queueTypes)
 	}
 	return s.Limits.check(MaxConnections, MaxQueues)
@@ -101,7 +109,7 @@ func (s *VHostSpec) Check(name string) error {
 func (t *Topology) PutVHost(name string, edit func(s *VHostSpec, exists bool) error) (journal.Position, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	spec, v := VHostSpec{DefaultQueueType: Classic}, t.VHost(name)
+	spec, v := VHostSpec{}, t.VHost(name)
 	if v != nil {
 		spec = *v.Spec()
 	}
@@ -111,8 +119,7 @@ func (t *Topology) PutVHost(name string, edit func(s *VHostSpec, exists bool) er
 	if err := spec.Check(name); err != nil {
 		return 0, err
 	}
-	t.commit(nil, document(opPutVHost, name, "", spec), true)
-	return t.last, nil
+	return t.commit(nil, document(opPutVHost, name, "", spec), true)
 }
 
 // DeleteVHost removes a vhost and all that is in it.
@@ -124,8 +131,7 @@ func (t *Topology) DeleteVHost(w *queue.Work, v *VHost) (journal.Position, error
 	if v.Spec().Protected {
 		return 0, invalid("vhost '%s' is protected from deletion", v.Name)
 	}
-	t.commit(w, command{op: opRemoveVHost, vhost: v.Name}, true)
-	return t.last, nil
+	return t.commit(w, command{op: opRemoveVHost, vhost: v.Name}, true)
 }
 
 // lock takes the topology's lock, unless v has been deleted.
@@ -163,6 +169,7 @@ func (t *Topology) applyPutVHost(name string, spec *VHostSpec) {
 		return
 	}
 	v := Draft(name, *spec)
+	v.nodeQueueType = t.DefaultQueueType
 	for _, x := range builtInExchanges {
 		x.Durable = true
 		v.addExchange(x)

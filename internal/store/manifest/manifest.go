@@ -1,8 +1,8 @@
 // Package manifest reads and replaces the file from which recovery starts.
 //
-//	"leveret\n" | format version u32 | journal position u64 | topology | queues | CRC-32C u32
+//	"leveret\n" | format version u32 | journal position u64 | topology | queues | cluster | CRC-32C u32
 //
-// Integers are little-endian, the two sections are length-prefixed, and the
+// Integers are little-endian, the three sections are length-prefixed, and the
 // checksum covers all that precedes it. The first twelve bytes keep their
 // meaning in every version, and the version speaks for the whole directory.
 package manifest
@@ -41,10 +41,12 @@ type Manifest struct {
 	From     journal.Position
 	Topology []byte
 	Queues   []byte
+	// Cluster is empty on a node that stands alone.
+	Cluster []byte
 }
 
 // Size is about the length of the file.
-func (m Manifest) Size() int64 { return int64(len(m.Topology) + len(m.Queues)) }
+func (m Manifest) Size() int64 { return int64(len(m.Topology) + len(m.Queues) + len(m.Cluster)) }
 
 // Write replaces the manifest atomically and durably.
 func Write(fs vfs.FS, m Manifest) error {
@@ -53,6 +55,7 @@ func Write(fs vfs.FS, m Manifest) error {
 	w.Word(uint64(m.From))
 	w.Bytes(m.Topology)
 	w.Bytes(m.Queues)
+	w.Bytes(m.Cluster)
 	w = binary.LittleEndian.AppendUint32(w, crc32.Checksum(w, castagnoli))
 	return vfs.WriteAtomic(fs, Name, w)
 }
@@ -80,6 +83,6 @@ func Parse(data []byte) (Manifest, error) {
 		return Manifest{}, ErrDamaged
 	}
 	r := codec.Reader{Rest: data[head:end]}
-	m := Manifest{From: journal.Position(r.Word()), Topology: r.Bytes(), Queues: r.Bytes()}
+	m := Manifest{From: journal.Position(r.Word()), Topology: r.Bytes(), Queues: r.Bytes(), Cluster: r.Bytes()}
 	return m, r.Err
 }

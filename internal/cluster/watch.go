@@ -1,0 +1,141 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// watch draws the conclusions of what peers say and do not say: who is up,
+// whether this node is current, and where each port leads.
+func (n *Node) watch() {
+	for {
+		n.state.Lock()
+		changed := n.changed
+		if n.self.number != 0 {
+			n.dialPeers()
+		}
+		n.noteFailures()
+		n.renewLease()
+		routes := make(map[*port]route, len(n.ports))
+		for _, p := range n.ports {
+			routes[p] = n.routeTo(p.site)
+		}
+		n.state.Unlock()
+
+		for p, r := range routes {
+			p.steer(r)
+		}
+		// The loop announces each tick, so silence is noticed too.
+		select {
+		case <-changed:
+		case <-n.ctx.Done():
+			return
+		}
+	}
+}
+
+func (n *Node) noteFailures() {
+	var alarm *string
+	for _, p := range n.peers {
+		up := n.up(p)
+		if up && p.status.Alarm != "" {
+			alarm = new(p.status.Alarm + " at node " + p.name)
+		}
+		if up == p.wasUp {
+			continue
+		}
+		if p.wasUp = up; up {
+			n.log.Info("a node is up", "node", p.name)
+			continue
+		}
+		n.log.Warn("a node is down or out of reach", "node", p.name)
+		for _, l := range []*link{p.raft, p.client, p.inbound} {
+			if l != nil {
+				l.close()
+			}
+		}
+		if p.visitor != nil {
+			p.visitor.link.close()
+		}
+		number := p.number
+		n.inbox.post(func() { n.mourn(number) })
+	}
+	n.alarm.Store(alarm)
+}
+
+// renewLease keeps the node current for as long as it hears a majority.
+func (n *Node) renewLease() {
+	plan, was := n.plan.Load(), n.self.status.Current
+	var silences []time.Duration
+	newest := uint64(0)
+	// A new cluster waits for enough nodes to make its promises mean something.
+	if plan != nil && int(plan.NextNumber)-1 > plan.Expected/2 {
+		for _, m := range plan.Members {
+			if p := n.peer(m.Name); p == n.self {
+				silences = append(silences, 0)
+			} else if n.up(p) && p.number == m.Number {
+				silences, newest = append(silences, time.Since(p.heard)), max(newest, p.status.Applied)
+			}
+		}
+	}
+	left := time.Duration(0)
+	if slices.Sort(silences); plan != nil && len(silences) > len(plan.Members)/2 {
+		left = leaseTime - silences[len(plan.Members)/2]
+	}
+	switch {
+	case left <= 0:
+		n.caughtUp, n.goal = false, 0
+	case !n.caughtUp:
+		if n.goal == 0 {
+			n.goal = max(newest, 1)
+		}
+		n.caughtUp = n.settled.Load() && n.applied.Load() >= n.goal
+	}
+	if !n.caughtUp {
+		left = 0
+	}
+	n.lease.Store(n.store.Now() + int64(left))
+	if n.self.status.Current = n.caughtUp; was == n.caughtUp {
+		return
+	}
+	if n.caughtUp {
+		n.everUp = true
+		n.reporter.everything.Store(true)
+		n.log.Info("this node is in the cluster, and up to date", "node", n.Name, "members", len(plan.Members))
+	} else if !n.leaving.Load() {
+		n.log.Warn("this node cannot reach a majority of the cluster; publishers are blocked until it can")
+	}
+	n.announce()
+}
+
+// route is the way to a site's service.
+type route struct {
+	link  *link // or nil, if there is none for now
+	epoch uint64
+	// down says that there is no point in waiting for one.
+	down bool
+}
+
+func (n *Node) routeTo(s site) route {
+	p, epoch := n.peer(s.node), uint64(0)
+	if s.group != 0 {
+		var c claim
+		p, c = n.leader(s.group)
+		epoch = c.Epoch
+	} else if n.up(p) {
+		epoch = p.boot
+	}
+	if epoch == 0 || p.client == nil || p.client.ctx.Err() != nil {
+		// A node that has just started has not heard from everyone yet.
+		starting := time.Since(n.started) < downAfter
+		return route{down: s.group == 0 && !n.up(p) && !starting}
+	}
+	return route{link: p.client, epoch: epoch}
+}
+
+func (n *Node) allPorts() []*port {
+	n.state.Lock()
+	defer n.state.Unlock()
+	return slices.Collect(maps.Values(n.ports))
+}

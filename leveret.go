@@ -138,7 +138,9 @@ func (b *Broker) run() {
 	select {
 	case <-b.stop:
 	case <-b.core.Failed():
-		reason = amqp.ErrStorage
+		if reason = amqp.ErrStorage; b.core.Cluster() != nil {
+			reason = wire.Errorf(wire.InternalError, "the node is stopping: %s", b.core.Err())
+		}
 	}
 	b.core.BeginStop()
 	b.amqp.Close(reason)

@@ -25,7 +25,7 @@ type deferred struct {
 }
 
 // ErrStorage closes connections when the broker's storage has failed.
-var ErrStorage = wire.Errorf(wire.InternalError, "the broker has failed, and is stopping; see its log")
+var ErrStorage = wire.Errorf(wire.InternalError, "the broker cannot write to its disk, and is stopping")
 
 func (ch *channel) mustDefer(at journal.Position) bool {
 	return ch.deferred.len() > 0 || at > ch.conn.broker.Journal().Durable()

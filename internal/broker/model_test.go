@@ -141,7 +141,7 @@ func (q *modelQueue) purge() int {
 // restart leaves trimming to its caller, who must restart every queue first.
 func (q *modelQueue) restart(powerCut bool) {
 	q.crashed = powerCut
-	q.messages = slices.DeleteFunc(q.messages, func(m *modelMessage) bool { return !m.persistent })
+	q.messages = slices.DeleteFunc(q.messages, func(m *modelMessage) bool { return !m.persistent && !q.quorum })
 	for _, m := range q.messages {
 		m.unacked, m.doubtful = false, m.doubtful || powerCut
 	}

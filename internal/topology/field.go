@@ -19,6 +19,10 @@ func invalidArgument(name, of string, cause error) error {
 func asInt(f wire.Field, least, most int64) (int64, error) {
 	n, ok := f.Int()
 	switch {
+	case f.Tag == wire.TagString:
+		return 0, fmt.Errorf("'%s' is not an integer but a string", f)
+	case f.Tag == wire.TagFloat32 || f.Tag == wire.TagFloat64:
+		return 0, fmt.Errorf("'%s' is not an integer but a floating-point number", f)
 	case !ok:
 		return 0, fmt.Errorf("'%s' is not an integer", f)
 	case n < least:

@@ -66,7 +66,7 @@ func sectionsOf(t testing.TB, file string) map[string][]map[string]any {
 	for name, text := range raw {
 		var entries []map[string]any
 		d := json.NewDecoder(bytes.NewReader(text))
-		if d.UseNumber(); d.Decode(&entries) == nil {
+		if d.UseNumber(); d.Decode(&entries) == nil && name != "not_portable" {
 			sections[name] = slices.DeleteFunc(entries, func(e map[string]any) bool {
 				return e["name"] == "guest" || e["user"] == "guest" || e["name"] == "/"
 			})
@@ -256,14 +256,14 @@ func TestExportLeavesOutWhatBelongsToClientsAndImportsBackWithoutChange(t *testi
 
 func TestExportNamesWhatRabbitMQCannotUse(t *testing.T) {
 	n := fresh(t)
-	n.load(`{"users": [{"name": "new", "password": "pw"}],
+	n.load(`{"users": [{"name": "new", "password": "pw"}], "vhosts": [{"name": "/", "limits": {"max-queues": 0}}],
 		"policies": [{"name": "p", "vhost": "/", "pattern": "", "definition": {"dedup-window": 5}}],
 		"queues": [{"name": "q", "vhost": "/", "arguments": {"x-delivery-limit": 3}}]}`, definitions.Options{})
 	var named []string
 	for _, note := range definitions.Export(n.Core.Topology(), nil).NotPortable {
 		named = append(named, note.Kind+" "+note.Name)
 	}
-	brokertest.Equal(t, "what it names", named, []string{"user new", "policy p", "queue q"})
+	brokertest.Equal(t, "what it names", named, []string{"user new", "vhost /", "policy p", "queue q"})
 	other := fresh(t)
 	brokertest.Equal(t, "notes on importing it", len(other.load(n.export(), definitions.Options{}).Unsupported), 0)
 	brokertest.Equal(t, "the login on another node", other.admits("new", "pw"), true)

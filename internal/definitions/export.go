@@ -175,6 +175,9 @@ func (x *Exported) addVHost(v *topology.VHost, users map[string]bool) {
 func (x *Exported) addContents(t *topology.Topology, v *topology.VHost, label string) {
 	if limits := v.Spec().Limits; len(limits) > 0 {
 		x.Parameters = append(x.Parameters, parameterEntry{named{"limits", label}, limitsComponent, limits})
+		if _, passed := limits.Reached(topology.MaxQueues, v.QueueCount()-1); passed {
+			x.warn("vhost", "", v.Name, "it has more queues than its %s, and RabbitMQ does not import the rest", topology.MaxQueues)
+		}
 	}
 	for _, p := range byName(slices.Values(v.Policies()), func(p *topology.Policy) string { return p.Name }) {
 		x.addPolicy(v, p, label)

@@ -90,7 +90,7 @@ func place(text []byte, offset int64) string {
 }
 
 // byRabbitmqctl reports that the file looks like the work of rabbitmqctl
-// export_definitions, which unlike the HTTP API never says that an exchange is internal.
+// export_definitions, which unlike the HTTP API has no internal exchanges.
 func (f *file) byRabbitmqctl() bool {
 	return f.keys["rabbitmq_version"] && !f.keys["product_name"] &&
 		!slices.ContainsFunc(f.sections["exchanges"], func(x json.RawMessage) bool { return bytes.Contains(x, []byte(`"internal":`)) })

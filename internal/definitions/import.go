@@ -116,7 +116,7 @@ type plan struct {
 	seen   map[identity]sighting
 	// source is the vhost that the entries name, when they go Into another.
 	source string
-	// partial says that the file's writer leaves out some exchanges and keeps their bindings.
+	// partial says that the file's writer leaves out internal exchanges and keeps their bindings.
 	partial bool
 }
 

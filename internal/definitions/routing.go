@@ -191,7 +191,7 @@ func (p *plan) findEnd(e *entry, v *vhost, field string, end resource, found boo
 	case strings.HasPrefix(end.name, ownPrefix), strings.HasPrefix(end.name, reservedPrefix) && end.kind == "queue":
 		e.skip("Leveret has no %s '%s'", end.kind, end.name)
 	case p.partial && end.kind == "exchange":
-		e.skip("the file lacks exchange '%s': rabbitmqctl leaves some out, and RabbitMQ's HTTP API exports them all", end.name)
+		e.skip("the file lacks exchange '%s': rabbitmqctl leaves out internal exchanges, which RabbitMQ's HTTP API exports", end.name)
 	default:
 		e.fail(field, "neither the file nor the broker has %s '%s'", end.kind, end.name)
 	}

@@ -55,6 +55,7 @@ type commands struct {
 	Restore     restoreCmd     `cmd:"" group:"Data" help:"Make a data directory from a backup."`
 
 	Perf       perfCmd       `cmd:"" group:"Tools" help:"Measure a broker under load."`
+	Version    versionCmd    `cmd:"" group:"Tools" help:"Print which build this is."`
 	Completion completionCmd `cmd:"" group:"Tools" help:"Print the script that makes a shell complete commands and names."`
 }
 
@@ -92,6 +93,8 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 	defer cancel()
 	if args = commandFirst(args); len(args) == 0 {
 		args = []string{"--help"}
+	} else if args[0] == "--version" {
+		args = append([]string{"version"}, args[1:]...)
 	}
 	helped := false
 	parser := newParser(grammarFor(args[0]),

@@ -97,6 +97,7 @@ func (c *serveCmd) Run(ctx context.Context, out *streams) error {
 	if err != nil {
 		return err
 	}
+	announceReady(log)
 	select {
 	case <-ctx.Done():
 		log.Info("stopping")

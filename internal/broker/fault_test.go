@@ -330,3 +330,22 @@ func TestTailThatExpiryMovedToDiskTakesNoMoreMessages(t *testing.T) {
 	ch.Put(queue, "last")
 	ch.WantReady(queue, large+3)
 }
+
+func TestDeadLettersThatAStopInterruptsMoveAfterIt(t *testing.T) {
+	r := newRig(t)
+	ch := r.Channel(t)
+	dead := ch.Queue(nil)
+	queue := ch.Queue(deadLettersTo(dead))
+	fill(t, ch, queue, smallBacklog, backlogBody)
+	c := ch.Subscribe(queue, nil)
+	for i := range smallBacklog {
+		next(t, c, i)
+	}
+	r.failAll(vfs.OpRead, segment.Dir)
+	bt.Must(t, ch.Nack(0, true, false))
+	r.wantLogged("cannot read messages back")
+	r.restart(func() { r.disk.SetHook(nil) })
+	ch = r.Channel(t)
+	drain(t, ch, dead, 0, smallBacklog)
+	ch.WantQueue(queue)
+}

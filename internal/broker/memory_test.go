@@ -8,6 +8,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/leveret-mq/leveret/internal/broker"
 	bt "github.com/leveret-mq/leveret/internal/brokertest"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
 	"github.com/leveret-mq/leveret/internal/wire"
@@ -139,22 +140,20 @@ func TestRecoveryStaysWithinTheBudget(t *testing.T) {
 // A publisher that is held back keeps the input that it has not handled, which
 // only letting it go on can free.
 func TestPublishersDoNotBlockEachOtherForGood(t *testing.T) {
-	const publishers, each = 64, 256
-	r := newRig(t)
+	t.Parallel()
+	r := newRigWith(t, 64*kib, broker.Sizes{})
 	ch := r.Channel(t)
 	queue := ch.Queue(nil)
-	var channels []*bt.Channel
-	for range publishers {
-		channels = append(channels, r.Channel(t))
+	r.Core.BlockPublishers(true)
+	const publishers = 32
+	for range publishers { // Each holds 4 KiB.
+		raw := r.Raw(t)
+		raw.Put(queue, "waiting")
+		bt.Expect[*wire.ConnectionBlocked](raw)
 	}
-	var results []<-chan error
-	for _, publisher := range channels {
-		results = append(results, fillAside(publisher, queue, each, 8*kib))
-	}
-	for _, done := range results {
-		bt.Must(t, bt.Receive(t, "a publisher's confirms", done))
-	}
-	ch.WantReady(queue, publishers*each)
+	bt.Equal(t, "the budget being spent", r.Core.Pool().Spent(), true)
+	r.Core.BlockPublishers(false)
+	ch.WantReady(queue, publishers)
 }
 
 func TestAbandonedWorkGivesItsMemoryBack(t *testing.T) {

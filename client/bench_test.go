@@ -95,7 +95,7 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 
 // turn runs the senders on a new queue, and returns their messages a second.
 func (b *bench) turn(senders []sender) float64 {
-	const length = 100 * time.Millisecond
+	const length = 300 * time.Millisecond // several windows, so that filling and draining count for little
 	ctx, queue := b.Context(), client.Queue{Name: b.message.Key}
 	must(b, b.kit.Declare(ctx, queue))
 

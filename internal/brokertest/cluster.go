@@ -100,10 +100,21 @@ func AwaitStatus(t testing.TB, n *Node, what string, wanted func(cluster.Status)
 	}
 }
 
+// Clustered reports that Start returns a node of a cluster.
+func Clustered() bool { return os.Getenv(clusterVariable) != "" }
+
+// NeedClassicByDefault skips the test if queues that name no type are quorum queues.
+func NeedClassicByDefault(t testing.TB) {
+	t.Helper()
+	if os.Getenv(clusterVariable) == "quorum" {
+		t.Skip("queues that name no type are quorum queues, and this test is about classic ones")
+	}
+}
+
 // startInCluster returns a node whose queues are where clusterVariable says, or nil.
 func startInCluster(t testing.TB) *Broker {
 	t.Helper()
-	var o broker.Options
+	o := broker.Options{MemoryBudget: 1 << 30}
 	where := os.Getenv(clusterVariable)
 	switch where {
 	case "":
@@ -117,6 +128,9 @@ func startInCluster(t testing.TB) *Broker {
 	c := StartCluster(t, 3, o)
 	if where != "local" {
 		Must(t, c.Nodes[0].Core.Cluster().Drain("n0", true)) // so new queues are put elsewhere
+		AwaitStatus(t, c.Nodes[0], "n0 to lead nothing", func(s cluster.Status) bool {
+			return !slices.ContainsFunc(s.Groups, func(g cluster.GroupStatus) bool { return g.Leader == "" || g.Leader == "n0" })
+		})
 	}
 	return c.Nodes[0].Broker
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/amqp"
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/version"
 	"github.com/leveret-mq/leveret/internal/wire"
 )
 
@@ -32,6 +33,7 @@ func OpenNode(t testing.TB, o broker.Options) *Node {
 	Must(t, err)
 	n := &Node{Core: core, amqp: amqp.NewServer(amqp.Options{
 		Broker: core, Logger: o.Logger, MaxMessageSize: leveret.DefaultMaxMessageSize, HandshakeTimeout: Patience,
+		Version: version.Number(), ClusterName: "leveret@test",
 	})}
 	t.Cleanup(func() { n.Close() })
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

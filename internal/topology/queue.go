@@ -192,7 +192,7 @@ func (q *Queue) checkEquivalent(spec *QueueSpec) error {
 // DeleteQueue removes a queue and its bindings, and returns how many messages
 // were ready. It is no error if the queue has gone already.
 func (t *Topology) DeleteQueue(w *queue.Work, q *Queue, cond queue.Condition) (int, journal.Position, error) {
-	if waiting := q.VHost.Annex(q.Retries()); cond&queue.IfEmpty != 0 && waiting != nil && waiting.Stats().Ready > 0 {
+	if cond&queue.IfEmpty != 0 && q.retrying(w) {
 		return 0, 0, q.Refusal(queue.ErrNotEmpty)
 	}
 	var n int
@@ -216,6 +216,17 @@ func (t *Topology) DeleteQueue(w *queue.Work, q *Queue, cond queue.Condition) (i
 	}
 	at, err := t.removeQueue(w, q)
 	return n, at, err
+}
+
+// retrying reports that some of the queue's messages wait for a retry.
+func (q *Queue) retrying(w *queue.Work) bool {
+	_, _ = q.Condemn(w, 0) // with no condition it only finishes the moves that are under way
+	waiting := q.VHost.Annex(q.Retries())
+	if waiting == nil {
+		return false
+	}
+	stats, err := waiting.Touch(w)
+	return err == nil && stats.Ready > 0
 }
 
 func (t *Topology) removeQueue(w *queue.Work, q *Queue) (journal.Position, error) {

@@ -76,6 +76,7 @@ func putStrayBack(t *testing.T, conn *bt.Conn, template bt.Template, key, body s
 }
 
 func TestTheBaseTemplateCatchesStrays(t *testing.T) {
+	bt.NeedClassicByDefault(t) // its transaction involves two queues
 	ch := open(t)
 	template := ch.BaseTemplate("known")
 	ch.Send(template.Exchange, "known", bt.Text("work"))

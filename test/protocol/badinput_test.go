@@ -95,7 +95,7 @@ func TestMalformedPayloadsCloseOnlyTheirConnection(t *testing.T) {
 		return frames(bt.MethodFrame(1, &wire.QueueDeclare{Arguments: wire.Table(args)}))
 	}
 	publish := func(props []byte) [][]byte { return frames(publishFrame, bt.HeaderFrame(1, 0, props)) }
-	wantEachToCloseOnlyItsConnection(t, startLeveret(t, bt.Config{}), map[string]badInput{
+	wantEachToCloseOnlyItsConnection(t, startOwn(t), map[string]badInput{
 		"empty method frame":          {method(""), 501},
 		"method cut short":            {method("\x00\x32\x00\x0a\x00\x00\x09q"), 501},
 		"publish cut short":           {method("\x00\x3c\x00\x28\x00\x00\x00\x09k"), 501},
@@ -213,7 +213,7 @@ func TestAClientThatStopsMidMessageHarmsNothing(t *testing.T) {
 }
 
 func TestWhatWasPublishedBeforeABadFrameIsKept(t *testing.T) {
-	b := startLeveret(t, bt.Config{})
+	b := startOwn(t)
 	r, queue := withQueue(t, b)
 	r.Write(bt.MessageFrames(1, wire.BasicPublish{RoutingKey: queue}, nil, "a"), bt.Frame(9, 1, nil))
 	r.WantConnectionClose(501, "FRAME_ERROR - ")

@@ -237,7 +237,7 @@ var singleActive = table{"x-single-active-consumer": true}
 
 func TestASingleActiveConsumerIsSucceededByPriorityThenAge(t *testing.T) {
 	ch := open(t)
-	queue := ch.Queue(singleActive)
+	queue := ch.Queue(merged(classic, singleActive))
 	first, low := ch.Subscribe(queue, nil), ch.Subscribe(queue, nil)
 	older, younger := ch.Subscribe(queue, priority(5)), ch.Subscribe(queue, priority(5))
 	bt.Equal(t, "consumers", ch.Inspect(queue).Consumers, 4)

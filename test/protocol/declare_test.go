@@ -119,6 +119,7 @@ func TestQueueRedeclareComparesKnownArguments(t *testing.T) {
 }
 
 func TestEquivalentRedeclaresKeepTheQueue(t *testing.T) {
+	bt.NeedClassicByDefault(t)
 	ch := open(t)
 	for _, pair := range [][2]table{
 		{nil, {"x-queue-type": "classic"}},
@@ -195,7 +196,7 @@ func TestCountsAreOfReadyMessagesOnly(t *testing.T) {
 }
 
 func TestCountsAreExact(t *testing.T) {
-	b := startLeveret(t, bt.Config{})
+	b := startOwn(t)
 	forEachQueueType(t, b, func(t *testing.T, confirming *bt.Channel, args table) {
 		ch := confirming.Conn.PlainChannel()
 		queue := ch.Queue(args)

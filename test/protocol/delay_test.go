@@ -144,7 +144,7 @@ func TestDeletingADelayedExchangeDropsWhatItHolds(t *testing.T) {
 }
 
 func TestADelayedExchangeNeedsAType(t *testing.T) {
-	b := startLeveret(t, bt.Config{})
+	b := startOwn(t)
 	for _, args := range []table{nil, {"x-delayed-type": "x-delayed-message"}, {"x-delayed-type": "tpoic"}, {"x-delayed-type": 1}} {
 		ch := b.Channel(t)
 		_ = ch.ExchangeDeclare(ch.Name(), "x-delayed-message", true, false, false, false, args)

@@ -53,7 +53,7 @@ func TestEachQueueExpiresItsOwnCopy(t *testing.T) {
 }
 
 func TestMessagesExpireOnTimeWhereverTheyStand(t *testing.T) {
-	b := startLeveret(t, bt.Config{})
+	b := startOwn(t)
 	forEachQueueType(t, b, func(t *testing.T, ch *bt.Channel, args table) {
 		queue, dead := withDeadLetters(ch, args)
 		// One transaction, so that a slow machine cannot reorder the deadlines.

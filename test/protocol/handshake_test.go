@@ -27,7 +27,7 @@ func TestStartOffersVersionLocaleAndCapabilities(t *testing.T) {
 }
 
 func TestLeveretGivesItsOwnNameAndNoAnonymousLogin(t *testing.T) {
-	r := startLeveret(t, bt.Config{}).Socket(t)
+	r := startOwn(t).Socket(t)
 	offer := r.Greet()
 	bt.Equal[any](t, "product", offer.ServerProperties.Map()["product"], "Leveret")
 	bt.Equal(t, "mechanisms", slices.Sorted(strings.FieldsSeq(offer.Mechanisms)), []string{"AMQPLAIN", "PLAIN"})

@@ -99,7 +99,7 @@ func TestFrameMax(t *testing.T) {
 }
 
 func TestFrameMax4096IsAccepted(t *testing.T) {
-	wantFrameMaxHonoured(t, startLeveret(t, bt.Config{}), 4096)
+	wantFrameMaxHonoured(t, startOwn(t), 4096)
 }
 
 func TestAContentHeaderIsSentWholeEvenPastFrameMax(t *testing.T) {
@@ -112,7 +112,7 @@ func TestAContentHeaderIsSentWholeEvenPastFrameMax(t *testing.T) {
 }
 
 func TestAFrameBeforeLoginMayHave8KiB(t *testing.T) {
-	b := startLeveret(t, bt.Config{})
+	b := startOwn(t)
 	login := b.Login()
 	login.StartOk.ClientProperties = bt.Table(fields{"padding": ""})
 	spare := 8*kib - len(bt.MethodFrame(0, &login.StartOk))
@@ -139,7 +139,7 @@ func nested(depth int, arrays bool) wire.Table {
 }
 
 func TestTablesAndArraysNest64Deep(t *testing.T) {
-	b := startLeveret(t, bt.Config{})
+	b := startOwn(t)
 	for _, arrays := range []bool{false, true} {
 		r, queue := withQueue(t, b)
 		deepest := nested(64, arrays)
@@ -178,7 +178,7 @@ func TestATransactionMayHold256MiB(t *testing.T) {
 	if testing.Short() {
 		t.Skip("sends half a gigabyte")
 	}
-	b := startLeveret(t, bt.Config{})
+	b := startOwn(t)
 	r, queue := withQueue(t, b)
 	r.Call(&wire.TxSelect{})
 	message := wire.AppendBody(slices.Concat(bt.MethodFrame(1, &wire.BasicPublish{RoutingKey: queue}), bt.HeaderFrame(1, mib, nil)), 1, make([]byte, mib), 131072)

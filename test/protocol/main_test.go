@@ -54,6 +54,15 @@ func startLeveret(t *testing.T, config bt.Config) *bt.Broker {
 	return bt.StartLeveret(t, config)
 }
 
+// startOwn is start for a test of where Leveret differs from RabbitMQ.
+func startOwn(t *testing.T) *bt.Broker {
+	t.Helper()
+	if bt.Clustered() {
+		return start(t)
+	}
+	return startLeveret(t, bt.Config{})
+}
+
 func startOnDisk(t *testing.T) *bt.Broker {
 	t.Helper()
 	t.Parallel()
@@ -67,7 +76,7 @@ func open(t *testing.T) *bt.Channel {
 
 func openLeveret(t *testing.T) *bt.Channel {
 	t.Helper()
-	return startLeveret(t, bt.Config{}).Channel(t)
+	return startOwn(t).Channel(t)
 }
 
 // withQueue returns a raw client, and a durable queue that it has declared.
@@ -96,7 +105,8 @@ func merged(tables ...table) table {
 	return all
 }
 
-var quorum = table{"x-queue-type": "quorum"}
+// A test that names no type also runs where the default is quorum.
+var quorum, classic = table{"x-queue-type": "quorum"}, table{"x-queue-type": "classic"}
 
 // forEachQueueType runs a test with the arguments that declare each type.
 func forEachQueueType(t *testing.T, b *bt.Broker, test func(t *testing.T, ch *bt.Channel, args table)) {

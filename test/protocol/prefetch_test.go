@@ -89,7 +89,7 @@ func TestAChannelLimitAddsToTheConsumerLimit(t *testing.T) {
 }
 
 func TestBothLimitsHoldInEitherOrderOnEveryQueueType(t *testing.T) {
-	forEachQueueType(t, startLeveret(t, bt.Config{}), func(t *testing.T, ch *bt.Channel, args table) {
+	forEachQueueType(t, startOwn(t), func(t *testing.T, ch *bt.Channel, args table) {
 		ch.Prefetch(2)
 		ch.ChannelPrefetch(3)
 		wantBothLimits(t, ch, args)
@@ -132,7 +132,7 @@ func TestANoAckConsumerIsHeldUpOnlyByTheChannelLimit(t *testing.T) {
 
 // Celery raises its prefetch with global=false unless the broker calls itself RabbitMQ.
 func TestPyAmqpChangesTheLimitOfExistingConsumers(t *testing.T) {
-	b := startLeveret(t, bt.Config{})
+	b := startOwn(t)
 	ch := b.DialConfig(t, amqp.Config{Properties: table{"product": "py-amqp"}}).Channel()
 	queue := backlog(ch, nil)
 	ch.Prefetch(1)

@@ -29,7 +29,7 @@ func TestAllLevelsUpTo255AreDistinct(t *testing.T) {
 
 func TestPriorityIsIgnoredWithoutTheArgument(t *testing.T) {
 	ch := open(t)
-	queue := ch.Queue(nil)
+	queue := ch.Queue(classic)
 	putByPriority(ch, queue, "1", "9", "5")
 	ch.WantQueue(queue, "1", "9", "5")
 }

@@ -66,7 +66,7 @@ func TestTagUEndsTheConnection(t *testing.T) {
 }
 
 func TestHeadersPassByteForByte(t *testing.T) {
-	r, queue := withQueue(t, startLeveret(t, bt.Config{}))
+	r, queue := withQueue(t, startOwn(t))
 	sent := wire.Table(fieldTaggedL).AppendString("z", "first").AppendBool("a", true).AppendString("z", "second")
 	bt.Equal(t, "headers", roundTrip(r, queue, wire.BasicProperties{Headers: sent}).Headers(), sent)
 }

@@ -10,9 +10,10 @@ import (
 )
 
 func TestQuorumDeclareRules(t *testing.T) {
+	bt.NeedClassicByDefault(t)
 	b := start(t)
 	ch, r, name, args := b.Channel(t), b.Raw(t), b.Name(), bt.Table(quorum)
-	existing, classic := ch.Queue(quorum), ch.Queue(nil)
+	existing, other := ch.Queue(quorum), ch.Queue(classic)
 	wantRefusals(t, r, []refusal{
 		{&wire.QueueDeclare{Queue: name, Arguments: args}, 406, badRequest},
 		{&wire.QueueDeclare{Queue: name, Durable: true, Exclusive: true, Arguments: args}, 406, badRequest},
@@ -20,7 +21,7 @@ func TestQuorumDeclareRules(t *testing.T) {
 		{&wire.QueueDeclare{Durable: true, Arguments: args}, 406, badRequest},
 		{&wire.QueueDeclare{Queue: name, Durable: true, Arguments: bt.Table(merged(quorum, table{"x-queue-mode": "lazy"}))}, 406, badRequest},
 		{&wire.QueueDeclare{Queue: existing, Durable: true}, 406, inequivalent("x-queue-type", "queue", existing)},
-		{&wire.QueueDeclare{Queue: classic, Durable: true, Arguments: args}, 406, inequivalent("x-queue-type", "queue", classic)},
+		{&wire.QueueDeclare{Queue: other, Durable: true, Arguments: args}, 406, inequivalent("x-queue-type", "queue", other)},
 	})
 	ch.DeclareQueue(existing, bt.Durable, quorum)
 }
@@ -71,7 +72,7 @@ func TestWithoutADeliveryLimitRequeuesNeverEnd(t *testing.T) {
 	for _, c := range []struct {
 		args  table
 		count any
-	}{{nil, nil}, {merged(quorum, table{"x-delivery-limit": -1}), int64(30)}} {
+	}{{classic, nil}, {merged(quorum, table{"x-delivery-limit": -1}), int64(30)}} {
 		queue := ch.Queue(c.args)
 		ch.Put(queue, "a")
 		consumer := ch.Subscribe(queue, nil)
@@ -83,8 +84,7 @@ func TestWithoutADeliveryLimitRequeuesNeverEnd(t *testing.T) {
 }
 
 func TestQuorumRequeueOrder(t *testing.T) {
-	t.Parallel()
-	b := bt.StartLeveret(t, bt.Config{})
+	b := startOwn(t)
 	for name, c := range map[string]struct {
 		limit int
 		order []string
@@ -137,7 +137,7 @@ func TestAQuorumQueueHasTwoStrictLevelsByDefault(t *testing.T) {
 }
 
 func TestAQuorumQueueHasTheFeaturesOfAClassicOne(t *testing.T) {
-	b := startLeveret(t, bt.Config{})
+	b := startOwn(t)
 	t.Run("x-max-priority", func(t *testing.T) { wantPriorityOrder(t, b.Channel(t), quorum) })
 	t.Run("overflow", func(t *testing.T) { wantOverflowRejected(t, b.Channel(t), quorum) })
 	t.Run("exclusive consumer", func(t *testing.T) { wantExclusiveConsumersAlone(t, b, quorum) })

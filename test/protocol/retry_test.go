@@ -14,7 +14,7 @@ func retries(kind string, least int) table {
 }
 
 func TestARetryWaitsLongerEachTimeUpToItsMaximum(t *testing.T) {
-	forEachQueueType(t, startLeveret(t, bt.Config{}), func(t *testing.T, ch *bt.Channel, args table) {
+	forEachQueueType(t, startOwn(t), func(t *testing.T, ch *bt.Channel, args table) {
 		queue := ch.Queue(merged(args, retries("all", 40)))
 		ch.Put(queue, "a")
 		consumer := ch.Subscribe(queue, nil)
@@ -36,7 +36,7 @@ func TestARetryWaitsLongerEachTimeUpToItsMaximum(t *testing.T) {
 }
 
 func TestTheRetryTypeSaysWhichRequeuesWait(t *testing.T) {
-	b := startLeveret(t, bt.Config{})
+	b := startOwn(t)
 	requeues := []struct {
 		name, kind string
 		do         func(*bt.Channel, amqp.Delivery) error
@@ -96,7 +96,7 @@ func TestARetryKeepsItsPriority(t *testing.T) {
 }
 
 func TestRetriesEndInADeadLetterAtTheDeliveryLimit(t *testing.T) {
-	forEachQueueType(t, startLeveret(t, bt.Config{}), func(t *testing.T, ch *bt.Channel, args table) {
+	forEachQueueType(t, startOwn(t), func(t *testing.T, ch *bt.Channel, args table) {
 		queue, dead := withDeadLetters(ch, merged(args, retries("all", 1), table{"x-delivery-limit": 2}))
 		ch.Put(queue, "a")
 		consumer := ch.Subscribe(queue, nil)
@@ -179,7 +179,7 @@ func TestAQueueWithRetriesWaitingIsNotEmpty(t *testing.T) {
 }
 
 func TestBadRetryArgumentsAreRefused(t *testing.T) {
-	b := startLeveret(t, bt.Config{})
+	b := startOwn(t)
 	for name, args := range map[string]table{
 		"x-delayed-retry-type": retries("sometimes", 1),
 		"x-delayed-retry-min":  retries("all", 0),

@@ -102,7 +102,7 @@ func TestUncommittedAcksAreUndoneWhenTheChannelCloses(t *testing.T) {
 }
 
 func TestAFullQueueFailsTheWholeCommit(t *testing.T) {
-	forEachQueueType(t, startLeveret(t, bt.Config{}), func(t *testing.T, ch *bt.Channel, args table) {
+	forEachQueueType(t, startOwn(t), func(t *testing.T, ch *bt.Channel, args table) {
 		source, roomy := ch.Queue(args), ch.Queue(args)
 		small := ch.Queue(merged(args, table{"x-max-length": 2, "x-overflow": "reject-publish"}))
 		ch.Put(source, "acked in vain")

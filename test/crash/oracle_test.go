@@ -60,6 +60,9 @@ func (o *oracle) put(m message, queue string, route truth, sure bool) {
 	if route = min(route, o.facts[queueFact(queue)]); route == no {
 		return
 	}
+	if queueKinds[queue].storesAll && !m.persistent {
+		m.persistent, sure = true, false // Its dead letter is transient again.
+	}
 	f := &fate{message: m, owed: sure && route == yes, places: map[string]bool{queue: true}}
 	if queueKinds[queue].diesAlone {
 		f.places[dead] = true

@@ -39,12 +39,14 @@ type queueKind struct {
 	diesAlone bool
 	// retries says that a requeued message loses its place.
 	retries bool
+	// storesAll says that a transient message outlives a restart too.
+	storesAll bool
 }
 
 var queueKinds = map[string]queueKind{
 	plain:   {},
 	ranked:  {arguments: amqp.Table{"x-max-priority": maxPriority}},
-	limited: {arguments: amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": deliveryLimit}, diesAlone: true},
+	limited: {arguments: amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": deliveryLimit}, diesAlone: true, storesAll: true},
 	retried: {arguments: amqp.Table{"x-delayed-retry-min": waitMillis, "x-delayed-retry-max": waitMillis}, retries: true},
 	capped:  {arguments: amqp.Table{"x-max-length": maxLength}, diesAlone: true},
 	timed:   {arguments: amqp.Table{"x-message-ttl": waitMillis}, diesAlone: true},

@@ -39,6 +39,8 @@ type rule struct {
 var rules = []rule{
 	{routes: `^GET /(health|api/openapi.json)$|^POST /api/log(in|out)$`, tags: anyone},
 	{routes: `^GET /(metrics|api/nodes)`, tags: monitors},
+	{routes: `^GET /api/cluster$`, tags: monitors},
+	{routes: ` /api/cluster/`, tags: administrators, status: 400}, // the node stands alone
 	{routes: `^GET /api/(whoami|overview|cluster-name|vhosts)$|^GET /api/health`, tags: managers},
 	{routes: `^GET /api/amqp$`, tags: managers, status: 426},
 	{routes: `^GET /api/aliveness-test/`, tags: managers, rights: "e"},

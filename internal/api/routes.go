@@ -58,6 +58,7 @@ func routes() []route {
 		openAPIRoutes(),
 		overviewRoutes(),
 		checkRoutes(),
+		clusterRoutes(),
 		connectionRoutes(),
 		channelRoutes(),
 		exchangeRoutes(),

@@ -94,10 +94,16 @@ func StartOnDisk(t testing.TB) *Broker {
 // Stop stops the broker cleanly, if it is running in this process.
 func (b *Broker) Stop(t testing.TB) {
 	t.Helper()
-	if running := b.server; running != nil {
-		b.server = nil
-		Must(t, running.Close())
+	Must(t, b.Close())
+}
+
+// Close is Stop for a broker that may have stopped by itself. It returns why.
+func (b *Broker) Close() error {
+	running := b.server
+	if b.server = nil; running == nil {
+		return nil
 	}
+	return running.Close()
 }
 
 // Restart stops a broker from StartLeveret and starts it again, on new ports.

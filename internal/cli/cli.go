@@ -25,6 +25,7 @@ type commands struct {
 	Status   statusCmd   `cmd:"" group:"Run" help:"Show what a broker is doing."`
 	Health   healthCmd   `cmd:"" group:"Run" help:"Check that a broker is well."`
 	Doctor   doctorCmd   `cmd:"" group:"Run" help:"List what is wrong, each with its fix."`
+	Cluster  clusterCmd  `cmd:"" group:"Run" help:"Show, grow, shrink and maintain a cluster."`
 	Capacity capacityCmd `cmd:"" group:"Run" help:"Show averages and peaks, to size the hardware."`
 
 	Publish publishCmd `cmd:"" group:"Messages" help:"Publish a message, or one for each line."`

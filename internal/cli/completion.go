@@ -175,7 +175,7 @@ func brokerNames(ctx context.Context, trace *kong.Context, kind string) (names [
 	path, known := map[string]string{
 		"queue": route("queues", r.VHost), "exchange": route("exchanges", r.VHost), "policy": route("policies", r.VHost),
 		"vhost": route("vhosts"), "user": route("users"), "parameter": route("global-parameters"),
-		"connection": route("connections"), "channel": route("channels"),
+		"connection": route("connections"), "channel": route("channels"), "node": route("nodes"),
 	}[kind]
 	api, err := r.ProvideClient(ctx, new(streams))
 	if !known || err != nil {

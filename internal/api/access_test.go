@@ -41,7 +41,7 @@ var rules = []rule{
 	{routes: `^GET /(metrics|api/nodes)`, tags: monitors},
 	{routes: `^GET /api/cluster$`, tags: monitors},
 	{routes: ` /api/cluster/`, tags: administrators, status: 400}, // the node stands alone
-	{routes: `^GET /api/(whoami|overview|cluster-name|vhosts)$|^GET /api/health`, tags: managers},
+	{routes: `^GET /api/(whoami|whoami/permissions|search|overview|cluster-name|vhosts)$|^GET /api/health`, tags: managers},
 	{routes: `^GET /api/amqp$`, tags: managers, status: 426},
 	{routes: `^GET /api/aliveness-test/`, tags: managers, rights: "e"},
 
@@ -63,7 +63,7 @@ var rules = []rule{
 	{routes: `/publish$`, tags: managers, rights: "w"},
 	{routes: `^(PUT|DELETE) /api/(queues|exchanges)/{vhost}/{\w+}$`, tags: managers, rights: "c"},
 	{routes: `^(POST|DELETE) /api/bindings/`, tags: managers, rights: "wr"},
-	{routes: `^GET /api/(queues|exchanges|bindings|capacity|doctor|lost)`, tags: managers},
+	{routes: `^GET /api/(queues|exchanges|bindings|capacity|doctor|lost|graph)`, tags: managers},
 
 	{routes: `^GET /api/(operator-)?policies(/{vhost})?$`, tags: managers},
 	{routes: ` /api/(policies|parameters|global-parameters)`, tags: policymakers},

@@ -77,5 +77,7 @@ func routes() []route {
 		lostRoutes(),
 		explainRoutes(),
 		doctorRoutes(),
+		searchRoutes(),
+		graphRoutes(),
 	)
 }

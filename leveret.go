@@ -17,6 +17,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/amqp"
 	"github.com/leveret-mq/leveret/internal/api"
 	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/console"
 	"github.com/leveret-mq/leveret/internal/metrics"
 	"github.com/leveret-mq/leveret/internal/stats"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
@@ -103,7 +104,7 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	}
 	b.http = api.NewServer(api.Options{
 		Broker: core, Logger: c.Logger, Node: node, Stats: tracker, Metrics: scrapes, AdoptAMQP: b.amqp.Adopt,
-		MaxMessageSize: c.MaxMessageSize, Listeners: listed,
+		MaxMessageSize: c.MaxMessageSize, Listeners: listed, Console: console.Handler(),
 	})
 	b.serveAMQP(l.amqp, nil)
 	b.serveAMQP(l.amqps, secure.amqps)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 // flag's name a key of the settings file.
 type serveCmd struct {
 	Config string `env:"LEVERET_CONFIG" placeholder:"FILE" help:"A TOML file whose keys are the names of these flags."`
+	Demo   bool   `env:"LEVERET_DEMO" help:"Run a small shop on a throwaway broker in memory, to look round the console."`
 
 	DataDir          string        `env:"LEVERET_DATA_DIR" placeholder:"DIR" help:"Where to keep data. By default, leveret in your user's data folder."`
 	Definitions      string        `env:"LEVERET_DEFINITIONS" placeholder:"FILE" help:"A RabbitMQ definitions file to import at each start."`
@@ -64,6 +66,7 @@ func (*serveCmd) Help() string {
 Examples:
 
   leveret serve
+  leveret serve --demo
   leveret serve --data-dir /var/lib/leveret --memory-budget 2GiB
   leveret serve --amqps-addr :5671 --tls-cert cert.pem --tls-key key.pem
   leveret serve --node n0 --peers n0=mq0:25672,n1=mq1:25672,n2=mq2:25672
@@ -75,13 +78,16 @@ func (*serveCmd) BeforeResolve(ctx *kong.Context) error { return addSettingsFile
 
 // Run serves until ctx ends or the disk fails.
 func (c *serveCmd) Run(ctx context.Context, out *streams) error {
+	if c.Demo && (c.DataDir != "" || len(c.Peers) > 0 || c.AMQPAddr == "off" || c.HTTPAddr == "off") {
+		return errors.New("--demo runs a throwaway broker: it takes no data-dir and no peers, and needs amqp-addr and http-addr")
+	}
 	options := &slog.HandlerOptions{Level: c.LogLevel}
 	log := slog.New(slog.NewTextHandler(out.Err, options))
 	if c.LogFormat == "json" {
 		log = slog.New(slog.NewJSONHandler(out.Err, options))
 	}
 	b, err := leveret.Start(leveret.Config{
-		DataDir: c.DataDir, AMQPAddr: c.AMQPAddr, HTTPAddr: c.HTTPAddr, MetricsAddr: c.MetricsAddr,
+		DataDir: c.DataDir, InMemory: c.Demo, AMQPAddr: c.AMQPAddr, HTTPAddr: c.HTTPAddr, MetricsAddr: c.MetricsAddr,
 		MemoryBudget: int64(c.MemoryBudget), DiskFreeLimit: int64(c.DiskFreeLimit),
 		LostMaxSize: int64(c.LostMaxSize), LostMaxAge: c.LostMaxAge,
 		MaxMessageSize: int64(c.MaxMessageSize), HandshakeTimeout: c.HandshakeTimeout, Logger: log,
@@ -98,11 +104,20 @@ func (c *serveCmd) Run(ctx context.Context, out *streams) error {
 		return err
 	}
 	announceReady(log)
+	closeDemo := func() {}
+	if c.Demo {
+		shop, err := c.openDemo(b, log, out.Out)
+		if err != nil {
+			return errors.Join(err, b.Close())
+		}
+		closeDemo = shop.Close
+	}
 	select {
 	case <-ctx.Done():
 		log.Info("stopping")
 	case <-b.Done():
 	}
+	closeDemo()
 	if err := b.Close(); err != nil {
 		return err
 	}

@@ -84,7 +84,7 @@ func (r *release) build(system, arch string) (path string, err error) {
 		path += ".exe"
 	}
 	_, err = goCommand([]string{"CGO_ENABLED=0", "GOOS=" + system, "GOARCH=" + arch},
-		"build", "-trimpath", "-ldflags", "-s -w -X "+versionVar+"="+r.version, "-o", path, command)
+		"build", "-trimpath", "-buildvcs=auto", "-ldflags", "-s -w -X "+versionVar+"="+r.version, "-o", path, command)
 	if err != nil {
 		return "", err
 	}

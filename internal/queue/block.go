@@ -37,11 +37,12 @@ type block struct {
 	birth journal.Position // no record about its messages begins before this
 	deadlines
 
-	logged  bool // it has messages that are in the journal
-	sealed  bool // it takes no more messages
-	stale   bool
-	loading bool // a load has been asked for
-	leaving bool // it is in the pager's line
+	logged    bool // it has messages that are in the journal
+	sealed    bool // it takes no more messages
+	stale     bool
+	loading   bool // a load has been asked for
+	refilling bool // that load is only for its index
+	leaving   bool // it is in the pager's line
 }
 
 // mark is the state of the 64 messages of a span. What is gone is also taken.

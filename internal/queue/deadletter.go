@@ -194,7 +194,7 @@ func (q *Queue) readable(w *Work, s Span) bool {
 	for b := range q.split(s) {
 		switch {
 		case b.resident():
-		case b.due == nil || b.loading:
+		case b.due == nil || b.loading && !b.refilling:
 			q.fetch(b)
 			return false
 		case !w.worker:
@@ -218,7 +218,7 @@ func (w *Work) gather(q *Queue, d death) (spent int) {
 				continue
 			}
 			b.saved.Retain()
-			w.plucks = append(w.plucks, pluck{len(w.letters) - 1, b, r, b.saved})
+			w.plucks = append(w.plucks, pluck{letter: len(w.letters) - 1, block: b, ref: r, from: b.saved})
 			spent += pluckCost + int(b.saved.share(1)>>9)
 		}
 	}
@@ -230,9 +230,11 @@ func (w *Work) gather(q *Queue, d death) (spent int) {
 // gives up the reaping, and leaves it to a load to retry or to report damage.
 func (w *Work) readPlucks(q *Queue) bool {
 	var failed *block
+	if len(w.plucks) > 0 {
+		readAll(q, w.plucks, w.letters)
+	}
 	for _, p := range w.plucks {
-		entry := p.read(q, &w.letters[p.letter].Message)
-		if w.held = append(w.held, contents{data: entry}); entry == nil {
+		if w.held = append(w.held, contents{data: p.entry}); p.entry == nil {
 			failed = p.block
 		}
 	}

@@ -164,9 +164,7 @@ func (q *Queue) expire(w *Work, by int64) int64 {
 		default:
 			if e := b.nextDue(); e.at > b.bound {
 				q.setBound(b, e.at)
-				if e.at > by && b.dueThinly() && q.resident > q.allowance() && !q.imminent(b) && !b.dirty() {
-					q.evict(b)
-				}
+				q.tend(b, by)
 			} else {
 				q.kill(w, b, e.ref.Span(), Expired)
 				q.fuel--

@@ -163,6 +163,11 @@ func (q *Queue) load(w *Work, b *block) error {
 		u.release()
 	}
 	q.advance(w)
+	if b.refilling && b.resident() && b.ready > 0 {
+		b.nextDue()
+		q.tend(b, w.now)
+	}
+	b.refilling = b.refilling && b.loading
 	w.unlock()
 	if damaged > 0 {
 		q.store.damaged.Add(uint64(damaged))

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/buffer"
@@ -16,6 +17,12 @@ import (
 const (
 	keptIndex = 64
 	thickly   = int64(2 * time.Second) // for keptIndex messages
+	// refillAt is how much of the index is left when the next part is read, in the
+	// background: expiry is in order, so waiting for one block holds up them all.
+	refillAt = 4
+	// plucksPerReader spreads a run of plucks over goroutines, so that a disk whose
+	// reads are not cached serves several at once.
+	plucksPerReader = 4
 )
 
 // shortenIndex is called as b's bytes leave memory.
@@ -36,11 +43,27 @@ func (b *block) dueThinly() bool {
 
 // pluckable reports whether expiry can go on without loading b, which is on disk.
 func (q *Queue) pluckable(b *block, now int64) bool {
-	if now-b.bound > thickly && q.store.pool.Ample() {
-		return false // it is far behind, and there is memory to catch up with
-	}
 	b.pruneIndex()
-	return b.dueThinly()
+	return b.dueThinly() && !(b.overdue(now) && q.store.pool.Ample())
+}
+
+// overdue reports that expiry is far behind all that b's index would keep, so that
+// the block is worth memory to catch up with. For less, loading it would cost more
+// than the plucks, and expiry would fall further behind.
+func (b *block) overdue(now int64) bool { return now-b.due[max(len(b.due)-keptIndex, 0)].at > thickly }
+
+// tend is told that expiry has finished with b for now. It lets go of the block,
+// or has its index refilled.
+func (q *Queue) tend(b *block, now int64) {
+	switch {
+	case b.resident():
+		if b.dueThinly() && !b.overdue(now) && q.resident > q.allowance() && !b.dirty() && !q.imminent(b) {
+			q.evict(b)
+		}
+	case len(b.due) == refillAt && b.ready > refillAt && !b.loading:
+		b.refilling = true
+		q.fetch(b)
+	}
 }
 
 // pluck is one dying message to be read from its segment.
@@ -49,6 +72,7 @@ type pluck struct {
 	block  *block
 	ref    Ref
 	from   saved
+	entry  *buffer.Buffer // what read gave
 }
 
 // read returns the buffer that holds the message, or nil if it is damaged or
@@ -56,20 +80,24 @@ type pluck struct {
 func (p *pluck) read(q *Queue, m *message.Message) *buffer.Buffer {
 	s := q.store
 	defer p.from.Release()
+	// Its row is as far before its index as messages before it were gone when the
+	// block was saved. The next row says where it ends.
+	index := p.block.index(p.ref)
+	first, last := max(index-(p.block.index(p.from.end)-p.from.rows), 0), min(index+2, p.from.rows)
 	part := p.from.Extent
-	part.Size = int64(p.from.rows * rowSize)
+	part.Offset, part.Size = part.Offset+int64(first*rowSize), int64((last-first)*rowSize)
 	table := s.pool.Get(int(part.Size))
 	defer table.Release()
-	if s.segments.Read(part, table.B) != nil {
+	if s.segments.ReadLittle(part, table.B) != nil {
 		return nil
 	}
-	offset, end, sum := findRow(table.B[:part.Size], p.block.index(p.ref), p.from.Size)
+	offset, end, sum := findRow(table.B[:part.Size], index, p.from.Size)
 	if offset >= end {
 		return nil
 	}
-	part.Offset, part.Size = part.Offset+offset, end-offset
+	part.Offset, part.Size = p.from.Offset+offset, end-offset
 	entry := s.pool.Get(int(part.Size))
-	if data := entry.B[:part.Size]; s.segments.Read(part, data) == nil && checksum(q.id, p.ref, data) == sum {
+	if data := entry.B[:part.Size]; s.segments.ReadLittle(part, data) == nil && checksum(q.id, p.ref, data) == sum {
 		if _, ok := m.Read(data); ok {
 			m.Owner = entry
 			return entry
@@ -77,4 +105,20 @@ func (p *pluck) read(q *Queue, m *message.Message) *buffer.Buffer {
 	}
 	entry.Release()
 	return nil
+}
+
+// readAll reads the plucks into their letters.
+func readAll(q *Queue, plucks []pluck, letters []Letter) {
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	read := func(some []pluck) {
+		for i := range some {
+			some[i].entry = some[i].read(q, &letters[some[i].letter].Message)
+		}
+	}
+	for ; len(plucks) > plucksPerReader; plucks = plucks[plucksPerReader:] {
+		some := plucks[:plucksPerReader]
+		readers.Go(func() { read(some) })
+	}
+	read(plucks)
 }

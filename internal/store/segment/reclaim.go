@@ -123,6 +123,7 @@ func (s *Set) Collect() (Usage, error) {
 	s.mu.Unlock()
 
 	for _, f := range unused {
+		s.closeReader(f)
 		if err := s.fs.Remove(f.Name()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return usage, err
 		}

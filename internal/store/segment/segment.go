@@ -32,6 +32,8 @@ const (
 	// After a sync, writing resumes on a new sector, so that a torn write
 	// cannot reach what was synced.
 	sectorSize = 4096
+	// mostReaders bounds the files that ReadLittle keeps open.
+	mostReaders = 256
 )
 
 // ErrSync wraps a failed sync. The kernel may have dropped the pages, so it
@@ -74,6 +76,8 @@ type File struct {
 	// superseded is set once the manifest may need the file for live messages
 	// that no queue looks for in it.
 	superseded atomic.Bool
+	// reader is open from the first ReadLittle until nothing refers to the file.
+	reader atomic.Pointer[vfs.File]
 
 	// Guarded by Set.mu.
 	size     int64
@@ -94,6 +98,7 @@ type Set struct {
 	fileSize int64
 	written  atomic.Int64
 	thinned  atomic.Int64 // bytes that became garbage since the last survey began
+	readers  atomic.Int64 // files that have one
 	syncMu   sync.Mutex   // keeps Collect from closing what Sync is syncing
 
 	mu       sync.Mutex // held across writes; never taken under a queue's lock
@@ -228,6 +233,36 @@ func (s *Set) Read(e Extent, dst []byte) error {
 	return err
 }
 
+// ReadLittle is for an extent so small that opening its file would be most of the
+// cost, so the file stays open. A missing or short file may be an error.
+func (s *Set) ReadLittle(e Extent, dst []byte) error {
+	f := e.File
+	if f.reader.Load() == nil {
+		if s.readers.Load() >= mostReaders {
+			return s.Read(e, dst)
+		}
+		h, err := s.fs.Open(f.Name())
+		if err != nil {
+			return err
+		}
+		if f.reader.CompareAndSwap(nil, &h) {
+			s.readers.Add(1)
+		} else {
+			_ = h.Close() // nothing was written through it
+		}
+	}
+	_, err := (*f.reader.Load()).ReadAt(dst[:e.Size], e.Offset)
+	return err
+}
+
+// closeReader is called once no one can be reading f.
+func (s *Set) closeReader(f *File) {
+	if h := f.reader.Swap(nil); h != nil {
+		_ = (*h).Close() // nothing was written through it
+		s.readers.Add(-1)
+	}
+}
+
 // SetAside keeps a copy of a damaged extent, and returns the copy's name.
 func (s *Set) SetAside(e Extent, data []byte) (string, error) {
 	name := fmt.Sprintf("%s/%s-%d", DamagedDir, path.Base(e.File.Name()), e.Offset)
@@ -286,6 +321,7 @@ func (s *Set) Close() {
 	defer s.mu.Unlock()
 	clear(s.unsynced)
 	for _, f := range s.files {
+		s.closeReader(f)
 		s.retire(f)
 	}
 }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"log/slog"
 	"net"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/leveret-mq/leveret"
 	"github.com/leveret-mq/leveret/internal/amqp"
+	"github.com/leveret-mq/leveret/internal/api"
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/version"
@@ -21,6 +23,7 @@ type Node struct {
 	Core *broker.Broker
 
 	amqp *amqp.Server // nil once closed
+	http *httptest.Server
 }
 
 // OpenNode recovers o.FS and serves AMQP on a free port. By default the node
@@ -43,6 +46,14 @@ func OpenNode(t testing.TB, o broker.Options) *Node {
 	return n
 }
 
+// ServeAPI serves the API on a free port until the node is closed, and returns
+// its address. The routes that need statistics do not work.
+func (n *Node) ServeAPI(t testing.TB) string {
+	t.Helper()
+	n.http = httptest.NewServer(api.NewServer(api.Options{Broker: n.Core, Logger: slog.New(slog.DiscardHandler)}).Handler)
+	return n.http.Listener.Addr().String()
+}
+
 // Close stops the node cleanly, unless it has been closed. It returns the
 // failure of its storage, if there was one.
 func (n *Node) Close() error {
@@ -50,6 +61,10 @@ func (n *Node) Close() error {
 		return nil
 	}
 	n.Core.BeginStop()
+	if n.http != nil {
+		n.http.Close()
+		n.http = nil
+	}
 	n.amqp.Close(wire.Errorf(wire.ConnectionForced, "the test is closing the node"))
 	core := n.Core
 	n.amqp, n.Core = nil, nil // A test may open thousands, and its clean-ups keep n.

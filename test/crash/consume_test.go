@@ -15,6 +15,8 @@ import (
 func identify(prefix, queue, body, diedIn string) copyID {
 	if queue == dead {
 		queue = strings.TrimPrefix(diedIn, prefix)
+	} else if queue == strays {
+		queue = mended
 	}
 	return copyID{bt.NumberOf(body), queue}
 }
@@ -114,6 +116,8 @@ func (c *client) newSettlements(l *line, count int) (all []settlement) {
 		s := settlement{l.held[i], bt.Pick(c.rng, "ack", "ack", "ack", "reject", "requeue", "requeue")}
 		if s.queue == dead && s.verdict == "reject" {
 			s.verdict = "ack"
+		} else if s.queue == orphaned && s.verdict == "reject" {
+			s.verdict = "requeue"
 		}
 		all, l.held = append(all, s), slices.Delete(l.held, i, i+1)
 	}

@@ -27,7 +27,7 @@ type inspection struct {
 	markers int // on their way
 }
 
-func inspect(t *testing.T, b *bt.Broker, prefix string) *findings {
+func inspect(t *testing.T, b *bt.Broker, httpAddr, prefix string) *findings {
 	t.Helper()
 	in := &inspection{findings: findings{facts: map[string]bool{}}, t: t, raw: b.Raw(t), prefix: prefix}
 	defer in.raw.Close()
@@ -55,6 +55,7 @@ func inspect(t *testing.T, b *bt.Broker, prefix string) *findings {
 	for in.markers > 0 {
 		in.receive()
 	}
+	in.peekLost(httpAddr)
 	return &in.findings
 }
 
@@ -92,6 +93,9 @@ func (in *inspection) receive() {
 		in.messages = append(in.messages, sighting{id, queue, len(content.Body), deliver.Redelivered, int(returns), string(death.Data)})
 	case queue == dead:
 		in.markers--
+	case queue == orphaned:
+		in.markers--
+		in.raw.Send(&wire.BasicReject{DeliveryTag: deliver.DeliveryTag, Requeue: true})
 	default:
 		in.raw.Send(&wire.BasicReject{DeliveryTag: deliver.DeliveryTag, Requeue: queueKinds[queue].retries && returns == 0})
 	}

@@ -20,11 +20,11 @@ func TestKillUnderLoadBreaksNoPromise(t *testing.T) {
 	bt.Must(t, err)
 	bt.Seeds(t, 2, 1, func(t *testing.T, rng *rand.Rand) {
 		dir := t.TempDir()
-		serve := func() (*bt.Process, *bt.Broker) {
+		serve := func() (*bt.Process, *bt.Broker, string) {
 			p := bt.Launch(t, exec.Command(binary, "serve", "--data-dir", dir, "--memory-budget", "1MiB",
 				"--amqp-addr", "127.0.0.1:0", "--http-addr", "127.0.0.1:0"))
-			b, _ := p.Ready()
-			return p, b
+			b, httpAddr := p.Ready()
+			return p, b, httpAddr
 		}
 		var clock atomic.Int64
 		clients := make([]*client, 4)
@@ -36,17 +36,17 @@ func TestKillUnderLoadBreaksNoPromise(t *testing.T) {
 			kills = 3
 		}
 		for range kills {
-			p, b := serve()
-			workUntilKilled(t, p, b, clients, 1+rng.Int64N(1000))
+			p, b, httpAddr := serve()
+			workUntilKilled(t, p, b, httpAddr, clients, 1+rng.Int64N(1000))
 			wantNoComplaint(t, p.Output())
 			for _, c := range clients {
 				c.endAt(cut{clock.Load(), clock.Load()})
 			}
 		}
 
-		p, b := serve()
+		p, b, httpAddr := serve()
 		for _, c := range clients {
-			found := inspect(t, b, c.prefix)
+			found := inspect(t, b, httpAddr, c.prefix)
 			bt.Must(t, c.check(cut{clock.Load(), clock.Load()}, found))
 			t.Logf("client %s published %d messages, and %d copies are left", c.prefix, c.published, len(found.messages))
 		}
@@ -55,14 +55,14 @@ func TestKillUnderLoadBreaksNoPromise(t *testing.T) {
 }
 
 // workUntilKilled kills the broker once the clients have taken that many steps between them.
-func workUntilKilled(t *testing.T, p *bt.Process, b *bt.Broker, clients []*client, steps int64) {
+func workUntilKilled(t *testing.T, p *bt.Process, b *bt.Broker, httpAddr string, clients []*client, steps int64) {
 	t.Helper()
 	var taken atomic.Int64
 	var killed atomic.Bool
 	due, ends := make(chan error, len(clients)+1), make(chan error, len(clients))
 	for _, c := range clients {
 		go func() {
-			err := c.work(b, func() bool {
+			err := c.work(b, httpAddr, func() bool {
 				if taken.Add(1) == steps {
 					due <- nil
 				}

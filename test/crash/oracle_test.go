@@ -37,15 +37,21 @@ type fate struct {
 	deliveredFrom string
 	// returns is how often it has surely been requeued to its origin.
 	returns int
+	// unconfirmed says that it may never have arrived, and cannot have been
+	// removed. A late one may have arrived only when it was sent again.
+	unconfirmed, late bool
 }
 
 // oracle is what a broker may hold.
 type oracle struct {
-	facts  map[string]truth // about the topology
-	copies map[copyID]*fate // a copy that is not here must not exist
+	facts   map[string]truth // about the topology
+	copies  map[copyID]*fate // a copy that is not here must not exist
+	offered map[int]bool     // to unique
 }
 
-func newOracle() *oracle { return &oracle{facts: map[string]truth{}, copies: map[copyID]*fate{}} }
+func newOracle() *oracle {
+	return &oracle{facts: map[string]truth{}, copies: map[copyID]*fate{}, offered: map[int]bool{}}
+}
 
 // set takes in a change to a fact.
 func (o *oracle) set(fact string, to truth, sure bool) {
@@ -66,6 +72,8 @@ func (o *oracle) put(m message, queue string, route truth, sure bool) {
 	f := &fate{message: m, owed: sure && route == yes, places: map[string]bool{queue: true}}
 	if queueKinds[queue].diesAlone {
 		f.places[dead] = true
+	} else if queue == orphaned {
+		f.places[lost] = true
 	}
 	o.copies[copyID{m.number, queue}] = f
 }
@@ -79,7 +87,7 @@ func (o *oracle) with(id copyID, change func(f *fate)) {
 
 // remove takes in the end of a copy.
 func (o *oracle) remove(id copyID, sure bool) {
-	o.with(id, func(f *fate) { f.owed = false })
+	o.with(id, func(f *fate) { f.owed, f.unconfirmed = false, false })
 	if sure {
 		delete(o.copies, id)
 	}
@@ -100,7 +108,7 @@ func (o *oracle) empty(queue string, spared func(copyID, *fate) bool, sure bool)
 		if !f.places[queue] || spared(id, f) {
 			continue
 		}
-		if f.owed = false; sure {
+		if f.owed, f.unconfirmed = false, false; sure {
 			if delete(f.places, queue); len(f.places) == 0 {
 				delete(o.copies, id)
 			}
@@ -183,7 +191,7 @@ func (o *oracle) checkOrder(found *findings) error {
 	}
 	last := map[run]int{}
 	for _, s := range found.messages {
-		if s.death != "" && s.death != "expired" || s.returns > 0 && queueKinds[s.queue].retries {
+		if s.death != "" && s.death != "expired" || s.returns > 0 && queueKinds[s.queue].retries || o.copies[s.copyID].late {
 			continue
 		}
 		r := run{s.queue, s.origin, level(s.queue, o.copies[s.copyID].priority)}

@@ -51,7 +51,8 @@ func TestPowerCutAtEveryFileOperationBreaksNoPromise(t *testing.T) {
 		}
 		t.Log(p.reached)
 		if !testing.Short() {
-			p.wantReached(paging, checkpoint, compaction, recycling, cutInRecovery, "rejected", "expired", "maxlen", "delivery_limit")
+			p.wantReached(paging, checkpoint, compaction, recycling, cutInRecovery, "rejected", "expired", "maxlen", "delivery_limit",
+				lost, strays, mended, recovered)
 		}
 	})
 }
@@ -127,7 +128,7 @@ func (p *powerTest) live(disk *vfs.Mem, steps int, thorough bool) (outages []out
 	disk.SetHook(hook)
 	node := p.open(disk, &log)
 	recovering.Store(false)
-	bt.Must(p.t, p.client.work(node.Broker, func() bool {
+	bt.Must(p.t, p.client.work(node.Broker, node.ServeAPI(p.t), func() bool {
 		steps--
 		return steps > 0 || thorough && steps > -1000 && p.count(compaction) == 0
 	}))
@@ -169,7 +170,7 @@ func (p *powerTest) check(o outage) {
 		}
 	}()
 	node := p.open(o.disk.Crash(p.rng), &log) // All of it is synced, so this loses nothing.
-	found := inspect(p.t, node.Broker, "")
+	found := inspect(p.t, node.Broker, node.ServeAPI(p.t), "")
 	bt.Must(p.t, p.client.check(o.cut, found))
 	bt.Must(p.t, node.Close())
 	wantNoComplaint(p.t, log.String())
@@ -177,6 +178,9 @@ func (p *powerTest) check(o outage) {
 	for _, s := range found.messages {
 		if s.death != "" {
 			p.reached[s.death]++
+		}
+		if s.queue == lost || s.queue == strays || s.queue == mended || s.queue == recovered {
+			p.reached[s.queue]++
 		}
 	}
 	failed = false

@@ -3,6 +3,7 @@ package crash_test
 import (
 	"errors"
 	"fmt"
+	"strconv"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -13,6 +14,7 @@ import (
 type publication struct {
 	message
 	exchange, queue string
+	again           bool // it has been sent before
 }
 
 func (c *client) newMessage(persistent bool) message {
@@ -36,6 +38,8 @@ func (c *client) newPublications(count int) (all []publication) {
 	return all
 }
 
+func (p publication) resendable() bool { return p.exchange == "" && p.queue == unique && p.persistent }
+
 func (p publication) effect(o *oracle, sure bool) {
 	switch p.exchange {
 	case fanout:
@@ -46,18 +50,30 @@ func (p publication) effect(o *oracle, sure bool) {
 		m := p.message
 		m.persistent = true // It waits on disk, and may come due after a restart.
 		o.put(m, later, yes, sure && p.persistent)
+	case sorter:
+		straying.put(o, p.message, sure)
+	case careless:
+		losing.put(o, p.message, sure)
 	default:
-		o.put(p.message, p.queue, yes, sure)
+		if p.resendable() {
+			o.offer(p.message, p.again, sure)
+		} else {
+			o.put(p.message, p.queue, yes, sure)
+		}
 	}
 }
 
 func (c *client) send(l *line, p publication) (*amqp.DeferredConfirmation, error) {
-	m, exchange := amqp.Publishing{Priority: p.priority, Body: bt.Body(p.number, p.size)}, p.exchange
+	m, exchange := amqp.Publishing{Priority: p.priority, MessageId: strconv.Itoa(p.number), Body: bt.Body(p.number, p.size)}, p.exchange
 	if p.persistent {
 		m.DeliveryMode = amqp.Persistent
 	}
 	if exchange == delayed {
 		m.Headers = amqp.Table{"x-delay": waitMillis}
+	}
+	if p.resendable() && !p.again {
+		p.again = true
+		c.resendable = append(c.resendable, p)
 	}
 	if exchange != "" {
 		exchange = c.prefix + exchange

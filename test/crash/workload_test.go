@@ -16,11 +16,13 @@ import (
 // the broker's lives. It waits for each action's answers before the next.
 type client struct {
 	history
-	prefix    string
-	rng       *rand.Rand
-	published int
+	prefix     string
+	rng        *rand.Rand
+	published  int
+	resendable []publication
 
 	// For one connection.
+	httpAddr                string
 	confirming, transacting *line
 	hasFickle               bool
 	// unsynced is events that get no answer. The journal has one order, so they are
@@ -58,13 +60,18 @@ var actions = []struct {
 	{24, (*client).settleSome},
 	{12, (*client).transact},
 	{6, (*client).rebind},
+	{6, (*client).misroute},
+	{6, (*client).replayAny},
+	{4, (*client).resend},
+	{3, (*client).sendTwice},
 	{2, (*client).toggleQueue},
 	{2, (*client).toggleExchange},
 	{1, (*client).purge},
 }
 
 // work connects and takes steps while more says so, or until something fails.
-func (c *client) work(b *bt.Broker, more func() bool) error {
+func (c *client) work(b *bt.Broker, httpAddr string, more func() bool) error {
+	c.httpAddr = httpAddr
 	conn, err := amqp.Dial(b.URI().String())
 	if err != nil {
 		return err
@@ -100,24 +107,36 @@ func (c *client) setUp(conn *amqp.Connection) (err error) {
 	if err := c.declareExchange(delayed, "x-delayed-message", amqp.Table{"x-delayed-type": "fanout"}); err != nil {
 		return err
 	}
-	if err := ch.QueueBind(c.prefix+later, "", c.prefix+delayed, false, nil); err != nil || c.published > 0 {
+	if err := errors.Join(ch.QueueBind(c.prefix+later, "", c.prefix+delayed, false, nil), c.setUpDetours()); err != nil {
 		return err
+	}
+	if c.published > 0 {
+		return c.resend()
 	}
 	return c.plant()
 }
 
 // plant begins a history with what chance might never bring: a small message
-// that stays for good, and a dead letter for each reason that no client chooses.
+// that stays for good, a dead letter for each reason that no client chooses, and
+// a replay from each detour.
 func (c *client) plant() error {
 	var first []publication
 	for _, queue := range append([]string{keeper, limited, timed}, slices.Repeat([]string{capped}, maxLength+1)...) {
 		m := c.newMessage(true)
 		m.size = 20
-		first = append(first, publication{m, "", queue})
+		first = append(first, publication{message: m, queue: queue})
 	}
 	err := c.publishConfirmed(first)
 	for i := 0; err == nil && i <= deliveryLimit; i++ {
 		err = errors.Join(c.take(c.confirming, limited, 1), c.settleFrom(0, "requeue"))
+	}
+	for _, d := range []detour{straying, losing} {
+		if err == nil {
+			err = c.misrouteTo(d)
+		}
+		if err == nil {
+			err = c.replay(d)
+		}
 	}
 	return err
 }

@@ -235,6 +235,21 @@ func TestTheLargestSourceGivesWayAtTheBoundWhateverTheMemory(t *testing.T) {
 	ch.SubscribeNoAck(queue).Want(bodies[count-kept:]...)
 }
 
+func TestHeadersCountAgainstTheBoundAsBodiesDo(t *testing.T) {
+	b := bt.StartLeveret(t, bt.Config{DataDir: t.TempDir(), LostMaxSize: 100_000})
+	guest, ch := guestOf(t, b), b.Channel(t)
+	exchange := ch.Exchange("direct", amqp.Table{"alternate-exchange": "missing"})
+	for range 30 {
+		confirm, err := ch.PublishWithDeferredConfirm(exchange, "k", false, false, textWith("", amqp.Table{"trace": strings.Repeat("x", 10_000)}))
+		bt.Must(t, err)
+		confirm.Wait()
+	}
+	before := guest.shelves().Shelves
+	bt.Equal(t, "messages kept", before[0].Messages, 9)
+	b.Restart(t)
+	bt.Equal(t, "shelves after a restart", guest.shelves().Shelves, before)
+}
+
 func TestWhatPassesTheAgeIsDroppedAndCounted(t *testing.T) {
 	b := bt.StartLeveret(t, bt.Config{LostMaxAge: 20 * time.Millisecond})
 	guest, ch := guestOf(t, b), b.Channel(t)

@@ -27,6 +27,8 @@ type block struct {
 	// Body bytes of the live, the ready, and the live but unlogged messages.
 	// They are estimates while stale is set, and exact again after a load.
 	bytes, readyBytes, transientBytes int64
+	// heads is about what the live messages take on disk besides their bodies.
+	heads int64
 
 	marks  []mark     // by span; missing ones are zero, so an untouched block has none
 	planes [][]uint64 // delivery counts: planes[k][span] holds bit k of 64 counts

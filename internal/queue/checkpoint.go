@@ -243,7 +243,7 @@ func (q *Queue) restoreBlock(l *level, r *codec.Reader) {
 	}
 	b.saved.Extent = q.store.segments.Extent(file, offset, size)
 	l.blocks = append(l.blocks, b)
-	q.addLive(b, live, bytes)
+	q.addLive(b, live, bytes, max(b.saved.share(live)-bytes, int64(live)*rowSize))
 	q.addReady(b, live, bytes)
 	q.setBound(b, bound)
 }

@@ -80,7 +80,7 @@ func (q *Queue) Shed(w *Work, weight int64) (n int) {
 	defer w.unlock()
 	for goal := q.weight() - weight; q.ready > 0 && q.weight() > goal; n++ {
 		b := q.front()
-		if b.ready == b.live && q.weight()-b.bytes-int64(b.live)*overhead >= goal {
+		if b.ready == b.live && q.weight()-b.bytes-b.heads >= goal {
 			n += b.live - 1
 			w.logDrop(q, b)
 			q.drop(b)

@@ -209,7 +209,7 @@ func (q *Queue) install(w *Work, b *block, u unpacked) (damaged int) {
 			live, ready = live+b.weigh(s), ready+b.weigh(b.readyIn(s))
 			transient += b.weigh(s.only(b.marksOf(s).transient))
 		}
-		q.addLive(b, 0, live-b.bytes)
+		q.addLive(b, 0, live-b.bytes, 0)
 		q.addReady(b, 0, ready-b.readyBytes)
 		b.transientBytes, b.stale = transient, false
 	}

@@ -35,7 +35,8 @@ func (q *Queue) put(l *level, r Ref, m *message.Message, more int) *block {
 	}
 
 	b.setSlot(b.index(r), b.used, len(m.Body))
-	b.used += m.PutHead(b.data.B[b.used:])
+	head := m.PutHead(b.data.B[b.used:])
+	b.used += head
 	if !shared {
 		b.used += copy(b.data.B[b.used:], m.Body)
 	}
@@ -44,7 +45,7 @@ func (q *Queue) put(l *level, r Ref, m *message.Message, more int) *block {
 		b.mix(r, bytes, logged)
 	}
 	b.end, l.next = r+1, r+1
-	q.addLive(b, 1, bytes)
+	q.addLive(b, 1, bytes, int64(head+rowSize))
 	q.addReady(b, 1, bytes)
 	if m.Deadline != 0 || b.earliest != never {
 		q.noteDeadline(b, r, m.Deadline)
@@ -101,10 +102,11 @@ func (q *Queue) extend(l *level, r Ref, size, more int, alone bool) *block {
 	return b
 }
 
-func (q *Queue) addLive(b *block, n int, bytes int64) {
+func (q *Queue) addLive(b *block, n int, bytes, heads int64) {
 	b.live += n
+	b.heads += heads
 	b.bytes += bytes
-	b.level.weight += bytes + int64(n)*overhead
+	b.level.weight += bytes + heads
 	q.bytes += bytes
 }
 
@@ -148,14 +150,14 @@ func (q *Queue) remove(b *block, s Span) {
 	marks := b.mark(s)
 	marks.gone |= s.Mask
 	b.transientBytes -= b.weigh(s.only(marks.transient))
-	q.addLive(b, -s.Len(), -b.weigh(s))
+	q.addLive(b, -s.Len(), -b.weigh(s), -b.heads*int64(s.Len())/int64(b.live))
 }
 
 // drop makes all of b's messages gone, and b with them.
 func (q *Queue) drop(b *block) {
 	q.thin(b, b.live)
 	q.addReady(b, -b.ready, -b.readyBytes)
-	q.addLive(b, -b.live, -b.bytes)
+	q.addLive(b, -b.live, -b.bytes, -b.heads)
 	q.forgetDeadlines(b)
 	q.evict(b)
 	b.saved.Release()

@@ -80,10 +80,10 @@ func (e *exam) checkArguments(about Object, arguments wire.Table) {
 				return
 			}
 			f.say("Its argument %q is ignored. It looks like %s.", a.name, meant.name)
-			f.advise("Correct it in the application. The %s must then be deleted and declared anew.", a.of)
+			f.advise("Correct it in the application, which means deleting the %s and declaring it anew.", a.of)
 			value, _ := arguments.Get(a.name)
 			if key := strings.TrimPrefix(meant.name, "x-"); topology.KnownPolicyKey(key) {
-				f.advise("A policy can set it at once.")
+				f.advise("Until then a policy can set it, if it is still wanted.")
 				e.advisePolicy(f, Details{key: value.Value()})
 			}
 		})

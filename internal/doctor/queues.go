@@ -116,7 +116,7 @@ func (e *exam) describeLoop(f *Finding, q *topology.Queue, bounces int64) {
 	if q.Settings().DeadLetters {
 		where = "its dead-letter exchange"
 	}
-	f.advise("Fix the consumer that keeps returning it. A delivery limit sends such a message to %s, and a retry delay spaces out its deliveries.", where)
+	f.advise("Correct the consumer that keeps returning it. A delivery limit sends such a message to %s, and a retry delay spaces out its deliveries.", where)
 	f.run(NewCommand("peek", q.Name).With("--unacked"))
 	e.advisePolicy(f, Details{"delivery-limit": 5, "delayed-retry-type": "all", "delayed-retry-min": 1000})
 }
@@ -131,11 +131,11 @@ func (e *exam) checkLost(v *topology.VHost) {
 		e.suspect(LostMessages, Object{a.SourceKind(), v.Name, a.Source}, int64(shelf.Ready), func(f *Finding) {
 			_, age := e.broker.LostBounds()
 			f.Details["messages"], f.Details["cause"] = shelf.Ready, a.Cause
-			f.say("The lost-and-found holds %s of it: %s.", counted(shelf.Ready, "message"), broker.Causes[broker.Cause(a.Cause)])
+			f.say("The lost-and-found holds %s from it: %s.", counted(shelf.Ready, "message"), broker.Causes[broker.Cause(a.Cause)])
 			if at, known := shelf.Oldest(e.ctx); known {
 				f.Details["expires_at"] = time.Unix(0, at).Add(age).UTC().Truncate(time.Second)
 			}
-			f.advise("Fix the cause and replay them, or purge them if they are not needed.")
+			f.advise("Remove the cause and replay them, or purge them if they are not needed.")
 			for _, verb := range []string{"lost peek", "lost replay"} {
 				f.run(NewCommand(verb).With("--source", a.Source).With("--cause", a.Cause))
 			}

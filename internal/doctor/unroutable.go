@@ -131,7 +131,7 @@ func (e *exam) adviseBinding(f *Finding, x *topology.Exchange, key string, forDe
 		if nearest := explain.Nearest(e.ctx, bindings, key, nil); len(nearest) > 0 && nearest[0].Slip {
 			likely = nearest[0].Binding
 			f.Details["similar"] = likely.Key
-			f.advise("It is close to the binding %q (%s). Correct whichever is wrong, or bind this key too.", likely.Key, nearest[0])
+			f.advise("The key is close to the binding %q (%s). Correct whichever is wrong, or bind this key too.", likely.Key, nearest[0])
 		}
 	}
 	if likely == nil {

@@ -79,14 +79,21 @@ func (b *Broker) keepHouse(first FirstUser) {
 	}
 }
 
-// checkOneSite refuses a transaction that could not be all or nothing.
-func checkOneSite(batch *queue.Batch) error {
+// maxReplicatedTransaction bounds a transaction that is one Raft entry. While an
+// entry travels, heartbeats wait behind it.
+const maxReplicatedTransaction = 32 << 20
+
+// checkOneSite refuses a transaction, of that many bytes, that could not be all or nothing.
+func checkOneSite(batch *queue.Batch, size int64) error {
 	targets := batch.Targets()
 	if len(targets) == 0 {
 		return nil
 	}
 	first := targets[0].Queue
 	replicated := first.Owner().(*topology.Queue).Place.Group != 0
+	if replicated && size > maxReplicatedTransaction {
+		return wire.Errorf(wire.PreconditionFailed, "transaction is larger than the limit of %d bytes for a quorum queue in a cluster", maxReplicatedTransaction)
+	}
 	// Which quorum queues share a group is the cluster's own affair, so none are taken to.
 	if i := slices.IndexFunc(targets[1:], func(t *queue.Target) bool { return replicated || t.Queue.Remote() != first.Remote() }); i >= 0 {
 		return wire.Errorf(wire.PreconditionFailed, "transaction not committed: in a cluster it can involve one quorum queue, "+

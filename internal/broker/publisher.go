@@ -312,7 +312,7 @@ func (p *Publisher) Commit(w *queue.Work) (at journal.Position, err error) {
 }
 
 func (p *Publisher) commitAll(w *queue.Work) (journal.Position, error) {
-	if err := checkOneSite(&p.Batch); err != nil {
+	if err := checkOneSite(&p.Batch, p.held); err != nil {
 		return 0, err
 	}
 	at, full := w.CommitAll(&p.Batch)

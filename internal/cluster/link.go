@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/store/codec"
@@ -57,7 +58,8 @@ type link struct {
 	conn   net.Conn
 	in     *bufio.Reader
 	signal chan struct{}
-	ctx    context.Context // done once it is closed
+	heard  atomic.Pointer[time.Time] // when bytes last came, even in the middle of a frame
+	ctx    context.Context           // done once it is closed
 	close  context.CancelFunc
 
 	mu      sync.Mutex
@@ -67,15 +69,18 @@ type link struct {
 }
 
 // watchful fails a read that takes longer than a live peer would.
-type watchful struct{ net.Conn }
+type watchful struct{ *link }
 
-func (c watchful) Read(p []byte) (int, error) {
-	_ = c.SetReadDeadline(time.Now().Add(silenceLimit)) // a failure shows in the read
-	return c.Conn.Read(p)
+func (l watchful) Read(p []byte) (int, error) {
+	now := time.Now()
+	l.heard.Store(&now)
+	_ = l.conn.SetReadDeadline(now.Add(silenceLimit)) // a failure shows in the read
+	return l.conn.Read(p)
 }
 
 func (n *Node) newLink(conn, raw net.Conn) *link {
-	l := &link{conn: conn, in: bufio.NewReaderSize(watchful{conn}, 32<<10), signal: make(chan struct{}, 1)}
+	l := &link{conn: conn, signal: make(chan struct{}, 1)}
+	l.in = bufio.NewReaderSize(watchful{l}, 32<<10)
 	l.ctx, l.close = context.WithCancel(n.ctx)
 	context.AfterFunc(l.ctx, func() { raw.Close() }) // closing TLS itself could wait for a stalled peer
 	n.wg.Go(l.write)

@@ -73,7 +73,7 @@ type tracked struct {
 }
 
 func (n *Node) up(p *peer) bool {
-	return p == n.self || p != nil && p.connected && time.Since(p.heard) < downAfter
+	return p == n.self || p != nil && p.connected && time.Since(*p.inbound.heard.Load()) < downAfter
 }
 
 func (n *Node) peer(name string) *peer {

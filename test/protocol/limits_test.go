@@ -175,6 +175,7 @@ func TestTTLsMayBeTenYearsAndNoMore(t *testing.T) {
 }
 
 func TestATransactionMayHold256MiB(t *testing.T) {
+	bt.NeedClassicByDefault(t) // a replicated one is held to less
 	if testing.Short() {
 		t.Skip("sends half a gigabyte")
 	}

@@ -49,6 +49,16 @@ func (s *socket) read() (int, error) {
 }
 
 func (s *socket) readNow(fd uintptr) (done bool) {
+	// A client that sent little is likely to be waiting for the answer.
+	conversing := s.nRead > 0 && s.nRead < smallestRead
+	if s.tryRead(fd) || conversing && poll(func() bool { return s.tryRead(fd) }) {
+		return true
+	}
+	s.in.idle()
+	return false
+}
+
+func (s *socket) tryRead(fd uintptr) (done bool) {
 	room := s.in.room()
 	n, err := unix.Read(int(fd), room)
 	for errors.Is(err, unix.EINTR) {
@@ -61,7 +71,6 @@ func (s *socket) readNow(fd uintptr) (done bool) {
 	case err == nil:
 		s.readErr = io.EOF
 	case errors.Is(err, unix.EAGAIN):
-		s.in.idle()
 		return false
 	default:
 		s.readErr = os.NewSyscallError("read", err)

@@ -1,0 +1,3 @@
+package amqp
+
+func poll(func() bool) bool { return false }

@@ -144,7 +144,7 @@ func (ch *channel) sendPendingClose() {
 func (ch *channel) end() {
 	c := ch.conn
 	ch.expects = expectCloseOk
-	ch.incoming.reset()
+	ch.resetIncoming()
 	if ch.tx != nil {
 		ch.rollback()
 	}

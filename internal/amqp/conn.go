@@ -57,6 +57,7 @@ type conn struct {
 	paused         atomic.Bool  // the reader is not reading, through no fault of the client
 	blocked        atomic.Bool  // and that is for an alarm
 	done           chan struct{}
+	holding        holding
 	aborted        chan struct{}
 
 	mu sync.Mutex

@@ -2,7 +2,6 @@ package amqp
 
 import (
 	"github.com/leveret-mq/leveret/internal/broker"
-	"github.com/leveret-mq/leveret/internal/buffer"
 	"github.com/leveret-mq/leveret/internal/message"
 	"github.com/leveret-mq/leveret/internal/wire"
 )
@@ -12,23 +11,29 @@ import (
 type incoming struct {
 	broker.Publication
 	size, filled int // of the body
+	reserved     int // of the intake
 	// Copies, for a message that spans reads.
 	address, properties []byte
 }
 
-func (in *incoming) reset() {
-	in.Owner.Release()
-	*in = incoming{}
+func (ch *channel) resetIncoming() {
+	ch.conn.unreserve(ch.incoming.reserved)
+	ch.incoming.Owner.Release()
+	ch.incoming = incoming{}
 }
 
-// room returns where up to n more bytes of the body go, and the spill after
-// them. A header is only a promise, so unless memory is ample the body gets
-// room as it arrives.
-func (in *incoming) room(pool *buffer.Pool, n int) []byte {
+// bodyRoom returns where up to n more bytes of the body go, and the spill after
+// them. A header is only a promise, so unless memory is ample the body gets room
+// as it arrives.
+func (ch *channel) bodyRoom(n int) ([]byte, error) {
+	in, pool := &ch.incoming, ch.conn.pool
 	if need := in.filled + n + spill; in.Owner.Size() < need {
 		size := in.size + spill
-		if int64(size) > pool.Budget()/4-pool.Used() {
+		if int64(size) > pool.Budget()/8-pool.Used() {
 			size = min(size, max(need, 2*in.filled))
+		}
+		if err := ch.reserve(size - in.Owner.Size()); err != nil {
+			return nil, err
 		}
 		grown := pool.Get(size)
 		if in.Owner != nil {
@@ -37,10 +42,19 @@ func (in *incoming) room(pool *buffer.Pool, n int) []byte {
 		}
 		in.Owner = grown
 	}
-	return in.Owner.B[in.filled:][:n+spill]
+	return in.Owner.B[in.filled:][:n+spill], nil
 }
 
-func (in *incoming) add(pool *buffer.Pool, p []byte) { in.filled += copy(in.room(pool, len(p)), p) }
+func (ch *channel) reserve(n int) error {
+	ch.incoming.reserved += n
+	return ch.conn.reserve(n)
+}
+
+func (ch *channel) addToBody(p []byte) error {
+	room, err := ch.bodyRoom(len(p))
+	ch.incoming.filled += copy(room, p)
+	return err
+}
 
 // stopBorrowing copies what the incoming message needs of the input, which is
 // about to be overwritten. The batch has been committed.
@@ -118,6 +132,9 @@ func (ch *channel) handleHeader(payload []byte) error {
 	if size >= frameMax {
 		c.in.size = smallestRead // its frames go straight into place
 	}
+	if len(properties) > smallestRead {
+		return ch.reserve(len(properties))
+	}
 	return nil
 }
 
@@ -140,7 +157,9 @@ func (ch *channel) handleBody(payload []byte) error {
 	if len(payload) == ch.incoming.size && len(payload) < message.LargeBody && ch.incoming.Owner == nil {
 		return ch.publish(payload)
 	}
-	ch.incoming.add(ch.conn.pool, payload)
+	if err := ch.addToBody(payload); err != nil {
+		return err
+	}
 	return ch.publishIfWhole()
 }
 
@@ -168,7 +187,8 @@ func (ch *channel) publish(body []byte) error {
 	case r.Returned:
 		ch.sendReturn(pub)
 	}
-	pub.Owner = nil // the publisher's now
+	c.unreserve(ch.incoming.reserved)
+	pub.Owner, ch.incoming.reserved = nil, 0 // the publisher's now
 	if err != nil {
 		return err
 	}

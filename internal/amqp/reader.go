@@ -21,7 +21,10 @@ func (c *conn) receive() (err error) {
 	var n int
 	if s := &c.stream; s.active && s.ch != nil && s.ch.expects == expectBody && s.left >= smallestRead {
 		c.in.idle()
-		room := s.ch.incoming.room(c.pool, s.left)
+		var room []byte
+		if room, err = s.ch.bodyRoom(s.left); err != nil {
+			return err
+		}
 		n, err = c.socket.Read(room)
 		payload := min(n, s.left)
 		s.ch.incoming.filled += payload
@@ -114,7 +117,9 @@ func (c *conn) continueStream(b []byte) (rest []byte, err error) {
 	n := min(len(b), s.left)
 	receiving := s.ch != nil && s.ch.expects == expectBody
 	if receiving && n > 0 {
-		s.ch.incoming.add(c.pool, b[:n])
+		if err := s.ch.addToBody(b[:n]); err != nil {
+			return nil, err
+		}
 	}
 	if s.left -= n; len(b) == n {
 		return nil, nil

@@ -42,7 +42,8 @@ type Options struct {
 // Server accepts AMQP connections.
 type Server struct {
 	Options
-	wg sync.WaitGroup
+	intake intake
+	wg     sync.WaitGroup
 
 	mu        sync.Mutex
 	listeners []net.Listener
@@ -52,7 +53,7 @@ type Server struct {
 
 // NewServer returns a server that is not listening yet.
 func NewServer(o Options) *Server {
-	return &Server{Options: o, conns: map[*conn]struct{}{}}
+	return &Server{Options: o, intake: intake{limit: o.Broker.Pool().Budget() / 4}, conns: map[*conn]struct{}{}}
 }
 
 // Serve accepts connections from l, in the background, until Close. They

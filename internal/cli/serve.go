@@ -86,6 +86,7 @@ func (c *serveCmd) Run(ctx context.Context, out *streams) error {
 	if c.LogFormat == "json" {
 		log = slog.New(slog.NewJSONHandler(out.Err, options))
 	}
+	limitHeap()
 	b, err := leveret.Start(leveret.Config{
 		DataDir: c.DataDir, InMemory: c.Demo, AMQPAddr: c.AMQPAddr, HTTPAddr: c.HTTPAddr, MetricsAddr: c.MetricsAddr,
 		MemoryBudget: int64(c.MemoryBudget), DiskFreeLimit: int64(c.DiskFreeLimit),

@@ -117,11 +117,10 @@ func (c *client) setUp(conn *amqp.Connection) (err error) {
 }
 
 // plant begins a history with what chance might never bring: a small message
-// that stays for good, a dead letter for each reason that no client chooses, and
-// a replay from each detour.
+// that stays for good, a dead letter for each reason, and a replay from each detour.
 func (c *client) plant() error {
 	var first []publication
-	for _, queue := range append([]string{keeper, limited, timed}, slices.Repeat([]string{capped}, maxLength+1)...) {
+	for _, queue := range append([]string{keeper, plain, limited, timed}, slices.Repeat([]string{capped}, maxLength+1)...) {
 		m := c.newMessage(true)
 		m.size = 20
 		first = append(first, publication{message: m, queue: queue})
@@ -129,6 +128,9 @@ func (c *client) plant() error {
 	err := c.publishConfirmed(first)
 	for i := 0; err == nil && i <= deliveryLimit; i++ {
 		err = errors.Join(c.take(c.confirming, limited, 1), c.settleFrom(0, "requeue"))
+	}
+	if err == nil {
+		err = errors.Join(c.take(c.confirming, plain, 1), c.settleFrom(0, "reject"))
 	}
 	for _, d := range []detour{straying, losing} {
 		if err == nil {

@@ -70,6 +70,17 @@ func (q *Queue) Local() *Queue {
 	return q.stub.replica
 }
 
+// ServedHere reports that q is this node's own, or that this node leads it.
+func (q *Queue) ServedHere() bool {
+	local := q.Local()
+	if local == nil {
+		return false
+	}
+	local.mu.Lock()
+	defer local.mu.Unlock()
+	return !local.passive()
+}
+
 // Mirror gives a stub the state of the queue that it stands for.
 func (q *Queue) Mirror(report Report) {
 	q.mu.Lock()

@@ -28,6 +28,7 @@ const urlVariable = "LEVERET_TEST_AMQP_URL"
 type server interface {
 	AMQPAddr() string
 	HTTPAddr() string
+	BlockPublishers(blocked bool)
 	Close() error
 }
 
@@ -124,6 +125,9 @@ func (b *Broker) Addr() string {
 
 // HTTPAddr returns the HTTP address of a running broker from StartLeveret.
 func (b *Broker) HTTPAddr() string { return b.server.HTTPAddr() }
+
+// BlockPublishers raises an alarm on a running broker from StartLeveret, or clears it.
+func (b *Broker) BlockPublishers(blocked bool) { b.server.BlockPublishers(blocked) }
 
 // URI returns where and as whom a client logs in.
 func (b *Broker) URI() amqp.URI { return b.uri }

@@ -33,11 +33,14 @@ func (c *nodeCollector) Collect(out chan<- prometheus.Metric) {
 	if c.endpoint == detailed {
 		return
 	}
-	s.node, _ = c.Stats.Node()
+	s.node = c.Stats.Share()
 	s.objects()
 	s.messages()
 	s.resources()
 	s.safekeeping()
+	if n := c.Broker.Cluster(); n != nil {
+		s.cluster(new(n.Status()))
+	}
 	if c.endpoint == aggregated {
 		for _, series := range queueSeries() {
 			if series.inRabbitMQ {
@@ -146,7 +149,9 @@ func (s *scrape) safekeeping() {
 func (s *scrape) lostByCause(v *topology.VHost) {
 	causes := map[string]int{}
 	for _, shelf := range broker.Shelves(v) {
-		causes[shelf.Annex.Cause] += shelf.Ready
+		if shelf.ServedHere() {
+			causes[shelf.Annex.Cause] += shelf.Ready
+		}
 	}
 	for cause, n := range causes {
 		s.gauge("leveret_lost_cause_messages", "Messages in a vhost's lost-and-found for one cause", float64(n), label{"vhost", v.Name}, label{"cause", cause})

@@ -82,6 +82,13 @@ func (h *Handler) queues(e endpoint, vhosts []string) (t queueTable) {
 	case detailed:
 		t.prefix, queues = "rabbitmq_detailed_queue_", queuesOf(h.Broker.Topology(), vhosts)
 	}
+	if h.Broker.Cluster() != nil {
+		// Each queue is in the answer of the one node that serves it.
+		queues = slices.DeleteFunc(slices.Clone(queues), func(q *topology.Queue) bool { return !q.ServedHere() })
+		if t.omitted != nil && *t.omitted > 0 {
+			*t.omitted = max(h.Stats.Share().Queues-len(queues), 0)
+		}
+	}
 	t.rows = make([]row, len(queues))
 	vhostKey, queueKey, vhostLabels := new("vhost"), new("queue"), map[*topology.VHost]*dto.LabelPair{}
 	for i, q := range queues {
@@ -89,7 +96,7 @@ func (h *Handler) queues(e endpoint, vhosts []string) (t queueTable) {
 			vhostLabels[q.VHost] = &dto.LabelPair{Name: vhostKey, Value: new(labelValue(q.VHost.Name))}
 		}
 		r := &t.rows[i]
-		r.stats, r.gauge.Value, r.counter.Value = q.Stats(), &r.value, &r.value
+		r.stats, r.gauge.Value, r.counter.Value = q.Local().Stats(), &r.value, &r.value
 		r.metric.Label = []*dto.LabelPair{vhostLabels[q.VHost], {Name: queueKey, Value: new(labelValue(q.Name))}}
 		r.metric.Gauge, r.metric.Counter = &r.gauge, &r.counter // the family's type chooses
 	}

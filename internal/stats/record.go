@@ -60,25 +60,27 @@ type nodeRecord struct {
 func (t *Tracker) observe(q *topology.Queue, s *queue.Stats) {
 	v, role := t.vhost(q.VHost), q.Annex.Role
 	sums := [...]*Sum{v.of(role), t.node.of(role)}
-	count := func(n int, events *uint64) {
+	count := func(n int, events, share *uint64) {
 		sums[0].Queues += n
 		sums[1].Queues += n
 		if role == topology.Listed {
 			*events++
+			t.observeEvent(share)
 		}
 	}
 	r := recordOf(q)
 	if q.Tracking == nil {
-		count(1, &t.node.QueuesCreated)
+		count(1, &t.node.QueuesCreated, &t.share.created)
 	}
 	deleted := s.Deleted
 	if deleted {
-		count(-1, &t.node.QueuesDeleted)
+		count(-1, &t.node.QueuesDeleted, &t.share.deleted)
 		*s = queue.Stats{Counters: s.Counters}
 	}
 	if s.LastUsed = r.stats.LastUsed; *s != r.stats {
 		sums[0].move(&r.stats, s)
 		sums[1].move(&r.stats, s)
+		t.observeShare(q, r.stats.Counters, s.Counters)
 		if !v.touched {
 			v.touched, t.touched = true, append(t.touched, v)
 		}

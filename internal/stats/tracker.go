@@ -47,6 +47,7 @@ type Tracker struct {
 	since    second // when history begins
 	recorder recorder
 	node     nodeRecord
+	share    share
 	vhosts   map[*topology.VHost]*vhostRecord
 	touched  []*vhostRecord // since the last look
 }
@@ -64,7 +65,7 @@ func Start(b *broker.Broker, log *slog.Logger) *Tracker {
 	t.meters.start(now)
 	// What recovery has brought back is where things stand, not a change.
 	t.look()
-	t.node.QueuesCreated, t.node.QueuesDeleted = 0, 0
+	t.node.QueuesCreated, t.node.QueuesDeleted, t.share.created, t.share.deleted = 0, 0, 0, 0
 	t.node.present[QueuesCreated], t.node.present[QueuesDeleted] = 0, 0
 	t.recorder.started = true
 	t.load()

@@ -80,7 +80,8 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("data directory %s: %w", c.DataDir, err)
 	}
-	if err := c.loadDefinitions(core); err != nil {
+	pending, err := c.loadDefinitions(core)
+	if err != nil {
 		return nil, errors.Join(err, core.Close())
 	}
 	var l listeners
@@ -111,6 +112,9 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	b.serveHTTP(b.http, l.http, nil)
 	b.serveHTTP(b.http, l.https, secure.https)
 	b.serveHTTP(b.metrics, l.metrics, nil)
+	if pending != nil {
+		b.serving.Go(func() { b.importOnceCurrent(pending) })
+	}
 	go b.run()
 	c.Logger.With("version", version.Number()).With(addresses...).Info("Server startup complete",
 		"data_dir", c.DataDir, "memory_budget", c.MemoryBudget, "took", time.Since(began).Round(time.Millisecond))

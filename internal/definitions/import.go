@@ -33,6 +33,8 @@ type Options struct {
 	// the topology is reported rather than a mistake. And as RabbitMQ then has no
 	// guest, a file with users of its own removes the built-in one.
 	AtStart bool
+	// Cancel, once closed, ends the import between two changes.
+	Cancel <-chan struct{}
 }
 
 // Report is the outcome of an import.
@@ -75,6 +77,14 @@ func (e Invalid) Error() string {
 		text += fmt.Sprintf("\n  and %d more", len(e)-mostMistakes)
 	}
 	return text
+}
+
+// CheckSyntax returns an Invalid if the data is no definitions file at all.
+func CheckSyntax(data []byte) error {
+	if _, err := parse(data); err != nil {
+		return Invalid{err.Error()}
+	}
+	return nil
 }
 
 // Import loads a file, in any encoding that textfile takes. It adds and replaces,
@@ -174,15 +184,3 @@ func (p *plan) read(f *file) {
 }
 
 func (p *plan) note(n Note) { p.report.Unsupported = append(p.report.Unsupported, n) }
-
-func (p *plan) carryOut() error {
-	w := p.broker.Work()
-	defer w.Finish()
-	for _, s := range append(p.steps, p.limits...) {
-		if _, err := s.change(w); err != nil {
-			return fmt.Errorf("the import stopped at %s, which was sound when it was checked, and can be repeated: %w", s.origin, err)
-		}
-		w.Flush()
-	}
-	return p.broker.Await(p.topology.Settled(), nil)
-}

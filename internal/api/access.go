@@ -75,8 +75,10 @@ func (r *request) authorize() (err error) {
 	if who == anyone {
 		return nil
 	}
-	if r.user, err = r.identify(); err != nil {
-		return err
+	if !r.relayed {
+		if r.user, err = r.identify(); err != nil {
+			return err
+		}
 	}
 	for _, a := range []access{management, who} {
 		if !r.is(a) {

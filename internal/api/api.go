@@ -61,6 +61,7 @@ type server struct {
 // NewServer returns the HTTP server of a broker. It may serve several listeners.
 func NewServer(o Options) *http.Server {
 	s := &server{Options: o, router: newRouter(routes()), origins: http.NewCrossOriginProtection()}
+	o.Broker.AnswerWith(s.answer)
 	return &http.Server{
 		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(o.Logger.Handler(), slog.LevelWarn),

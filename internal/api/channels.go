@@ -54,7 +54,7 @@ func consumersOn(channels ...channel) (all []consumer) {
 }
 
 func (r *request) consumersOf(q *topology.Queue) (all []consumer) {
-	if q.Stats().Consumers == 0 {
+	if q.Remote() == nil && q.Stats().Consumers == 0 {
 		return nil
 	}
 	for _, c := range consumersOn(channelsOf(r.server.connections(func(s *broker.Session) bool { return s.VHost() == q.VHost })...)...) {
@@ -68,10 +68,10 @@ func (r *request) consumersOf(q *topology.Queue) (all []consumer) {
 func listChannels(r *request) error {
 	connections, err := r.connectionsInPath(monitoring)
 	if err != nil {
-		return err
+		return r.elsewhere(err)
 	}
 	all := channelsOf(connections...)
-	return listing[channel]{items: all, name: func(i int) string { return all[i].fullName() }, show: showChannel}.answer(r)
+	return listing[channel]{items: all, name: func(i int) string { return all[i].fullName() }, show: showChannel}.answerForAll(r, "name")
 }
 
 func getChannel(r *request) error {
@@ -79,7 +79,7 @@ func getChannel(r *request) error {
 	of, _, _ := strings.Cut(name, " (")
 	connection, err := r.connectionNamed(of, monitoring)
 	if err != nil {
-		return err
+		return r.elsewhere(err)
 	}
 	for _, c := range channelsOf(connection) {
 		if c.fullName() != name {
@@ -129,7 +129,7 @@ func listConsumers(r *request) error {
 	all := consumersOn(channelsOf(r.server.connections(func(s *broker.Session) bool {
 		return s.VHost() == r.vhost || r.vhost == nil && r.reaches(s.VHost(), r.route.reach)
 	})...)...)
-	return listing[consumer]{items: all, name: func(i int) string { return all[i].Tag }, show: showConsumer}.answer(r)
+	return listing[consumer]{items: all, name: func(i int) string { return all[i].Tag }, show: showConsumer}.answerForAll(r, "consumer_tag")
 }
 
 func showConsumer(v *view, c consumer) object {

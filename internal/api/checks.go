@@ -9,20 +9,21 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/cluster"
+	"github.com/leveret-mq/leveret/internal/topology"
 )
 
 func checkRoutes() []route {
 	const checks = "/api/health/checks/"
 	return []route{
 		get(checks+"alarms", management, checkAlarms),
-		get(checks+"local-alarms", management, checkAlarms),
+		get(checks+"local-alarms", management, checkLocalAlarms),
 		get(checks+"certificate-expiration/{within}/{unit}", management, checkCertificates),
 		get(checks+"port-listener/{port}", management, checkPort),
 		get(checks+"protocol-listener/{protocols}", management, checkProtocols),
-		// A vhost has no life of its own, and a lone node is in no quorum. So each
-		// of these asks only whether the node serves.
+		get(checks+"node-is-quorum-critical", management, checkQuorumCritical).reaching(monitoredVHost),
+		// A vhost has no life of its own, so each of these asks only whether the node serves.
 		get(checks+"virtual-hosts", management, checkServing),
-		get(checks+"node-is-quorum-critical", management, checkServing),
 		get(checks+"is-in-service", management, checkServing),
 		get(checks+"ready-to-serve-clients", management, checkServing),
 		get("/api/healthchecks/node", management, checkServing),
@@ -42,7 +43,7 @@ func (r *request) verdict(reason string, details object) error {
 	return r.replyWith(http.StatusServiceUnavailable, details)
 }
 
-func checkServing(r *request) error { return r.verdict("", object{}) }
+func checkServing(r *request) error { return r.verdict(r.server.isolation(), object{}) }
 
 // checkAliveness sends no message, and neither does RabbitMQ 4.
 func checkAliveness(r *request) error {
@@ -52,16 +53,60 @@ func checkAliveness(r *request) error {
 	return checkServing(r)
 }
 
+var alarmResources = map[string]string{broker.AlarmMemory: "memory", broker.AlarmDisk: "disk", broker.AlarmForced: "forced"}
+
 func checkAlarms(r *request) error {
-	resources := map[string]string{broker.AlarmMemory: "memory", broker.AlarmDisk: "disk", broker.AlarmForced: "forced"}
-	var alarms []object
+	var others []object
+	if s := r.server.clusterStatus(); s != nil {
+		for _, n := range s.Nodes {
+			if n.Name != s.Self && n.Alarm != "" {
+				others = append(others, object{"node": n.Name, "resource": alarmResources[n.Alarm]})
+			}
+		}
+	}
+	return r.judgeAlarms(others)
+}
+
+func checkLocalAlarms(r *request) error { return r.judgeAlarms(nil) }
+
+// judgeAlarms fails if there are any, or this node has its own.
+func (r *request) judgeAlarms(alarms []object) error {
 	for _, reason := range r.broker.Alarms() {
-		alarms = append(alarms, object{"node": r.server.Node, "resource": resources[reason]})
+		if resource, own := alarmResources[reason]; own {
+			alarms = append(alarms, object{"node": r.server.Node, "resource": resource})
+		}
 	}
 	if alarms == nil {
 		return checkServing(r)
 	}
 	return r.verdict("There are alarms in effect", object{"alarms": alarms})
+}
+
+// checkQuorumCritical fails if stopping this node would stop the cluster, or a
+// quorum queue. As in RabbitMQ it passes on the only node, where nothing else can be expected.
+func checkQuorumCritical(r *request) error {
+	s := r.server.clusterStatus()
+	if s == nil || !s.Current || len(s.Topology.Replicas) == 1 {
+		return checkServing(r)
+	}
+	var critical []*topology.Queue
+	for _, h := range s.Census(r.vhosts()) {
+		if g := s.Group(h.Group); g != nil && g.Needs(s.Self) {
+			critical = append(critical, h.Queues...)
+		}
+	}
+	slices.SortFunc(critical, byVHostAndName)
+	queues := []object{}
+	for _, q := range critical[:min(len(critical), mostTroubled)] {
+		queues = append(queues, object{"name": q.Name, "virtual_host": q.VHost.Name, "type": q.Type, "readable_name": q.String()})
+	}
+	switch {
+	case slices.ContainsFunc(s.Groups, func(g cluster.GroupStatus) bool { return g.Queues > 0 && g.Needs(s.Self) }):
+		return r.verdict("There are quorum queues that would lose their quorum if the target node is shut down", object{"queues": queues})
+	case s.Topology.Needs(s.Self):
+		return r.verdict("The cluster would lose its majority if the target node is shut down", object{"queues": queues})
+	}
+	return checkServing(r)
 }
 
 func checkCertificates(r *request) error {
@@ -79,7 +124,7 @@ func checkCertificates(r *request) error {
 		}
 	}
 	if expired == nil {
-		return checkServing(r)
+		return r.verdict("", object{})
 	}
 	return r.verdict("Certificates expiring", object{"expired": expired})
 }

@@ -79,13 +79,13 @@ func listConnections(r *request) error {
 	if err != nil {
 		return err
 	}
-	return listing[connection]{items: all, name: func(i int) string { return all[i].name }, show: showConnection}.answer(r)
+	return listing[connection]{items: all, name: func(i int) string { return all[i].name }, show: showConnection}.answerForAll(r, "name")
 }
 
 func getConnection(r *request) error {
 	c, err := r.connectionNamed(r.param("connection"), monitoring)
 	if err != nil {
-		return err
+		return r.elsewhere(err)
 	}
 	return r.show(func(v *view) object { return showConnection(v, c) })
 }
@@ -150,11 +150,14 @@ func connectionDetails(name string) object {
 func closeConnections(r *request) error {
 	all, err := r.connectionsInPath(administrator)
 	if err != nil {
-		return err
+		return r.elsewhere(err)
 	}
 	reason := cmp.Or(r.Header.Get("X-Reason"), "Closed via management plugin")
 	for _, c := range all {
 		c.Client().Close(wire.Errorf(wire.ConnectionForced, "%s", reason))
+	}
+	if _, ofUser := r.lookup("user"); ofUser {
+		return r.checkAllReplied(r.relay())
 	}
 	return nil
 }

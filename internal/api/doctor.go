@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/doctor"
+	"github.com/leveret-mq/leveret/internal/topology"
 )
 
 func doctorRoutes() []route {
@@ -17,9 +18,13 @@ func examine(r *request) error {
 	if q.err != nil {
 		return q.err
 	}
-	report, err := doctor.Examine(r.Context(), r.broker, r.server.Stats, doctor.Options{
-		User: r.user.Name, Monitor: r.is(monitoring), VHosts: r.vhosts(), Node: r.server.Node, UnackedFor: unackedFor,
-	})
+	o := doctor.Options{User: r.user.Name, Monitor: r.is(monitoring), VHosts: r.vhosts(), Node: r.server.Node, UnackedFor: unackedFor, OwnOnly: r.relayed}
+	if r.leadsSurvey() {
+		count := r.exchangeCounter()
+		o.Published = func(x *topology.Exchange) topology.ExchangeStats { return count(x).ExchangeStats }
+		o.Others = gather[doctor.Report](r)
+	}
+	report, err := doctor.Examine(r.Context(), r.broker, r.server.Stats, o)
 	if err != nil {
 		return err
 	}

@@ -19,10 +19,16 @@ func exchangeRoutes() []route {
 }
 
 func listExchanges(r *request) error {
-	return listSorted(r.vhosts(), (*topology.VHost).SortedExchanges, showExchange).answer(r)
+	return listSorted(r.vhosts(), (*topology.VHost).SortedExchanges, r.exchangeShower()).answer(r)
 }
 
-func showExchange(v *view, x *topology.Exchange) object {
+// exchangeShower returns a function that shows the exchanges that the path covers.
+func (r *request) exchangeShower() func(*view, *topology.Exchange) object {
+	count := r.exchangeCounter()
+	return func(v *view, x *topology.Exchange) object { return showExchange(v, x, count) }
+}
+
+func showExchange(v *view, x *topology.Exchange, count func(*topology.Exchange) exchangeCount) object {
 	o := object{
 		"name": x.Name, "vhost": x.VHost.Name, "type": x.Type, "arguments": showTable(x.Arguments),
 		"durable": x.Durable, "auto_delete": x.AutoDelete, "internal": x.Internal, "policy": policyName(x.Policy()),
@@ -37,8 +43,8 @@ func showExchange(v *view, x *topology.Exchange) object {
 	if !v.counts {
 		return o
 	}
-	counts := x.Stats()
-	rates, messages, keys := v.Stats.ExchangeRates(x, &counts), object{}, []object{}
+	counts := count(x)
+	rates, messages, keys := counts.Rates, object{}, []object{}
 	rated(messages, "publish_in", counts.In, rates.In)
 	rated(messages, "publish_out", counts.Out, rates.Out)
 	rated(messages, "drop_unroutable", counts.Dropped, rates.Dropped)
@@ -63,7 +69,7 @@ func getExchange(r *request) error {
 	if err != nil {
 		return err
 	}
-	return r.show(func(v *view) object { return showExchange(v, x) })
+	return r.show(func(v *view) object { return r.exchangeShower()(v, x) })
 }
 
 func putExchange(r *request) error {

@@ -157,6 +157,16 @@ func sortKeyOf(value any, path string) sortKey {
 	for name := range strings.SplitSeq(path, ".") {
 		value = fieldsOf(value)[name]
 	}
+	return keyOf(value)
+}
+
+// numberOf returns a number of any type, or 0.
+func numberOf(value any) float64 { return keyOf(value).number }
+
+func keyOf(value any) sortKey {
+	if n, decoded := value.(json.Number); decoded {
+		value, _ = n.Float64() // it has been one
+	}
 	switch v := reflect.ValueOf(value); {
 	case v.CanInt():
 		return sortKey{number: float64(v.Int())}

@@ -2,11 +2,7 @@ package api
 
 import (
 	"encoding/json"
-	"fmt"
-	"os"
-	"runtime"
 	"slices"
-	"strconv"
 
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/stats"
@@ -35,9 +31,10 @@ var (
 	resourceStatistics = []statistic{{"mem_used", stats.Memory}, {"disk_free", stats.DiskFree}}
 )
 
-// overview covers the whole node for those who monitor, and for others their own
+// overview covers the whole cluster for those who monitor, and for others their own
 // vhosts and connections.
 func (r *request) overview(v *view) object {
+	others := gather[object](r)
 	o := object{
 		"product_name": "Leveret", "product_version": version.Number(),
 		"rabbitmq_version": version.RabbitMQ, "management_version": version.RabbitMQ,
@@ -72,6 +69,9 @@ func (r *request) overview(v *view) object {
 	}
 	if v.counts {
 		o["message_stats"] = s.report(object{}, v.messageRates, messages)
+	}
+	for _, theirs := range others {
+		r.addOverview(o, theirs)
 	}
 	return o
 }
@@ -120,35 +120,4 @@ func putClusterName(r *request) error {
 	}
 	value, _ := json.Marshal(given.Name) // a string always encodes
 	return r.broker.Await(r.broker.Topology().PutParameter(topology.Parameter{Name: topology.ClusterNameParameter, Value: value}))
-}
-
-func listNodes(r *request) error {
-	names := []string{r.server.Node}
-	return listing[string]{items: names, name: func(i int) string { return names[i] }, show: showNode}.answer(r)
-}
-
-func getNode(r *request) error {
-	name := r.param("node")
-	if name != r.server.Node {
-		return absent(fmt.Sprintf("node '%s'", name))
-	}
-	return r.show(func(v *view) object { return showNode(v, name) })
-}
-
-func showNode(v *view, name string) object {
-	alarms, pool := v.alarms(), v.Broker.Pool()
-	node, s := v.node()
-	o := object{
-		"name": name, "type": "disc", "running": true, "being_drained": false, "partitions": []string{},
-		"product_version": version.Number(), "os_pid": strconv.Itoa(os.Getpid()), "processors": runtime.GOMAXPROCS(0),
-		"uptime": v.now.Sub(v.Stats.Started()).Milliseconds(), "exchange_types": exchangeTypes(),
-		"mem_limit": pool.Budget(), "mem_alarm": slices.Contains(alarms, broker.AlarmMemory),
-		"disk_free_limit": node.DiskFreeLimit, "disk_free_alarm": slices.Contains(alarms, broker.AlarmDisk), "disk_total": node.DiskTotal,
-	}
-	if v.counts {
-		o["mem_messages"] = pool.Used()
-		s.report(o, v.nodeStats, slices.Concat(resourceStatistics, churnStatistics))
-		s.report(o, v.dataRates, dataStatistics)
-	}
-	return o
 }

@@ -109,10 +109,12 @@ func showQueue(v *view, q *topology.Queue) object {
 		"durable": q.Durable, "auto_delete": q.AutoDelete, "exclusive": q.Exclusive, "arguments": queueArguments(q),
 		"policy": policyName(settings.Policy), "operator_policy": policyName(settings.OperatorPolicy),
 	}
-	if q.Type == topology.Quorum {
+	if s := v.cluster(); s != nil {
+		placeQueue(o, s.Standing(q.Place))
+	} else if q.Type == topology.Quorum {
 		o["leader"], o["members"], o["online"] = v.Node, []string{v.Node}, []string{v.Node}
 	}
-	if owner := q.ExclusiveTo(); owner != nil {
+	if owner := q.ExclusiveTo(); owner != nil && q.Remote() == nil {
 		o["owner_pid_details"] = connectionDetails(owner.Name)
 	}
 	if v.columns.has("effective_policy_definition") {
@@ -213,6 +215,16 @@ func getQueue(r *request) error {
 				o["exclusive_consumer_tag"] = c.Tag
 			} else if q.Settings().SingleActive && q.Serves(&c.Consumer) {
 				o["single_active_consumer_tag"] = c.Tag
+			}
+		}
+		if q.Stats().Consumers > len(details) || q.Exclusive && q.Remote() != nil {
+			for _, theirs := range gather[object](r) {
+				details = append(details, objectsOf(theirs["consumer_details"])...)
+				for _, field := range []string{"exclusive_consumer_tag", "single_active_consumer_tag", "owner_pid_details"} {
+					if theirs[field] != nil {
+						o[field] = theirs[field]
+					}
+				}
 			}
 		}
 		o["consumer_details"] = details

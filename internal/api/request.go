@@ -28,6 +28,8 @@ type request struct {
 	user *topology.User
 	// vhost is the one that the path names, or nil if the pattern has no {vhost}.
 	vhost *topology.VHost
+	// relayed says that it has come through another node, which has identified the caller.
+	relayed bool
 
 	w        http.ResponseWriter
 	route    *route
@@ -67,6 +69,9 @@ func (r *request) serve(methods map[string]*route) error {
 	// The copy leaves net/http the body that it knows how to finish.
 	r.Request = r.WithContext(r.Context())
 	r.Body = http.MaxBytesReader(r.w, r.Body, limit)
+	if r.route.counts && r.leadsSurvey() {
+		r.broker.Refresh()
+	}
 	return r.route.handle(r)
 }
 

@@ -1,6 +1,9 @@
 package api
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // route is one method on one path.
 type route struct {
@@ -15,6 +18,8 @@ type route struct {
 	handle func(*request) error
 	// bodyLimit is the most bytes of body, if not defaultBodyLimit.
 	bodyLimit func(*server) int64
+	// counts says that it needs the present counts of queues, wherever they are.
+	counts bool
 }
 
 const defaultBodyLimit = 1 << 20
@@ -47,6 +52,14 @@ func (r route) reaching(rule reach) route {
 	return r
 }
 
+// counting marks those of the routes that show the counts of queues, or act on them.
+func counting(routes []route) []route {
+	for i, r := range routes {
+		routes[i].counts = r.method == "GET" || strings.HasSuffix(r.pattern, "/replay") || strings.HasSuffix(r.pattern, "/messages")
+	}
+	return routes
+}
+
 // routes is every route.
 func routes() []route {
 	return slices.Concat(
@@ -54,7 +67,7 @@ func routes() []route {
 		definitionsRoutes(),
 		healthRoutes(),
 		loginRoutes(),
-		capacityRoutes(),
+		counting(capacityRoutes()),
 		openAPIRoutes(),
 		overviewRoutes(),
 		checkRoutes(),
@@ -62,20 +75,20 @@ func routes() []route {
 		connectionRoutes(),
 		channelRoutes(),
 		exchangeRoutes(),
-		queueRoutes(),
+		counting(queueRoutes()),
 		bindingRoutes(),
 		messageRoutes(),
-		vhostRoutes(),
+		counting(vhostRoutes()),
 		userRoutes(),
 		permissionRoutes(),
 		policyRoutes(),
 		limitRoutes(),
 		parameterRoutes(),
 		tunnelRoutes(),
-		peekRoutes(),
-		replayRoutes(),
-		lostRoutes(),
-		explainRoutes(),
+		counting(peekRoutes()),
+		counting(replayRoutes()),
+		counting(lostRoutes()),
+		counting(explainRoutes()),
 		doctorRoutes(),
 		searchRoutes(),
 		graphRoutes(),

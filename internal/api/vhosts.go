@@ -35,6 +35,15 @@ func showVHost(v *view, vhost *topology.VHost) object {
 	}
 	o := described()
 	o["name"], o["metadata"], o["tracing"], o["cluster_state"] = vhost.Name, described(), false, object{v.Node: "running"}
+	if s := v.cluster(); s != nil {
+		states := object{}
+		for _, n := range s.Nodes {
+			if n.Member {
+				states[n.Name] = map[bool]string{true: "running", false: "nodedown"}[n.Up]
+			}
+		}
+		o["cluster_state"] = states
+	}
 	if v.counts {
 		totals, s := v.vhostTotals(vhost)
 		o["queues"], o["message_stats"] = totals.Queues, s.report(object{}, v.messageRates, messageStatistics)

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/cluster"
 	"github.com/leveret-mq/leveret/internal/stats"
 )
 
@@ -20,6 +21,7 @@ type view struct {
 	counts, totals bool
 	now            time.Time
 	alarms         func() []string
+	cluster        func() *cluster.Status // nil on a lone node
 }
 
 // ranges ask for the samples of each family of statistics.
@@ -28,7 +30,7 @@ type ranges struct{ lengths, messageRates, dataRates, nodeStats stats.Range }
 // viewOf reads the parameters that all objects take. It leaves errors in q.
 func (r *request) viewOf(q *query) *view {
 	v := &view{server: r.server, columns: parseColumns(q.text("columns")), counts: !q.flag("disable_stats"), now: time.Unix(0, r.broker.Now())}
-	v.alarms = sync.OnceValue(r.broker.Alarms)
+	v.alarms, v.cluster = sync.OnceValue(r.broker.Alarms), sync.OnceValue(r.server.clusterStatus)
 	v.totals = q.flag("enable_queue_totals") || v.counts
 	v.ranges = ranges{q.samples("lengths"), q.samples("msg_rates"), q.samples("data_rates"), q.samples("node_stats")}
 	return v
@@ -97,7 +99,7 @@ func (c columns) pick(value any) any {
 	if c == nil {
 		return value
 	}
-	if list, ok := value.([]object); ok {
+	if list := objectsOf(value); list != nil {
 		picked := make([]any, len(list))
 		for i, item := range list {
 			picked[i] = c.pick(item)
@@ -126,6 +128,20 @@ func fieldsOf(value any) object {
 		return value
 	}
 	return nil
+}
+
+// objectsOf returns a list of objects, made here or decoded from another node, or nil if the value is none.
+func objectsOf(value any) []object {
+	list, _ := value.([]object)
+	decoded, _ := value.([]any)
+	for _, item := range decoded {
+		o, ok := item.(object)
+		if !ok {
+			return nil
+		}
+		list = append(list, o)
+	}
+	return list
 }
 
 // steadyDetails is the details of a statistic without samples. They are most of

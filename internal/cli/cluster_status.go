@@ -34,7 +34,7 @@ type troubledQueue struct {
 
 // placement is where in a cluster a queue is.
 type placement struct {
-	Node            string
+	Node, State     string
 	Members, Online []string
 	Behind          []struct {
 		Node    string

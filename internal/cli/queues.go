@@ -88,8 +88,8 @@ func (c *queuesListCmd) Run(ctx context.Context, api *client, out *output) error
 
 type queueDetail struct {
 	queueRow
+	placement
 
-	Node           string
 	Arguments      pairs
 	OperatorPolicy string         `json:"operator_policy"`
 	FromPolicies   pairs          `json:"effective_policy_definition"`
@@ -103,7 +103,7 @@ func (c *queuesShowCmd) Run(ctx context.Context, api *client, out *output) error
 	path := route("queues", api.vhost, c.Name)
 	return show(ctx, api, out, path, func(q queueDetail) error {
 		fields := []string{
-			"Name", q.Name, "Vhost", q.VHost, "Node", q.Node, "Type", q.Type, "Features", q.features(), "Arguments", q.Arguments.String(),
+			"Name", q.Name, "Vhost", q.VHost, "Node", q.Node, "State", when(q.State != "running", q.State), "Replicas", q.replicas(), "Type", q.Type, "Features", q.features(), "Arguments", q.Arguments.String(),
 			"Policy", q.Policy, "Operator policy", q.OperatorPolicy, "From policies", q.FromPolicies.String(),
 			"Messages", q.describe() + when(q.Retrying > 0, ", "+count(q.Retrying)+" waiting for a retry"),
 			"Size", size(q.Bytes), "Each second", q.Traffic.String(), "Consumers", count(q.Consumers),

@@ -44,6 +44,13 @@ type Options struct {
 	VHosts []*topology.VHost
 	// UnackedFor takes the place of DefaultUnackedFor, if not 0.
 	UnackedFor time.Duration
+
+	// OwnOnly asks a node of a cluster for just what no other can see: its
+	// connections, its memory and its disk. Others is such reports of the other nodes.
+	OwnOnly bool
+	Others  []Report
+	// Published, if not nil, counts over all nodes what has been published to an exchange.
+	Published func(*topology.Exchange) topology.ExchangeStats
 }
 
 // Report is the outcome of an examination.
@@ -61,13 +68,19 @@ func Examine(ctx context.Context, b *broker.Broker, tracker *stats.Tracker, o Op
 		bindings: map[*topology.Exchange][]*topology.Binding{}, meanings: map[argument]meaning{}, comparisons: mostComparisons,
 	}
 	for _, v := range o.VHosts {
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && !o.OwnOnly {
 			e.checkVHost(v)
 		}
 	}
 	e.checkClients()
 	if o.Monitor {
 		e.checkNode()
+	}
+	if n := b.Cluster(); n != nil && !o.OwnOnly {
+		e.checkCluster(new(n.Status()))
+	}
+	for _, theirs := range o.Others {
+		e.adopt(theirs)
 	}
 	return e.report(), ctx.Err()
 }
@@ -131,6 +144,11 @@ func (e *exam) report() Report {
 		}
 		if len(suspects) > 0 {
 			r.Omitted[kind] = len(suspects)
+		}
+	}
+	for _, theirs := range e.Others {
+		for kind, n := range theirs.Omitted {
+			r.Omitted[kind] += n
 		}
 	}
 	return r

@@ -59,6 +59,9 @@ type Kind string
 
 // The kinds.
 const (
+	CutOff            Kind = "cut-off"
+	QueueLeaderless   Kind = "queue-leaderless"
+	QueueNodeDown     Kind = "queue-node-down"
 	DiskFull          Kind = "disk-full"
 	PublishersBlocked Kind = "publishers-blocked"
 	BlockedConsumer   Kind = "blocked-consumer"
@@ -71,6 +74,9 @@ const (
 	DeadLetterUnbound Kind = "dead-letter-unbound"
 	LostMessages      Kind = "lost-messages"
 
+	NodeDown          Kind = "node-down"
+	QueueAtRisk       Kind = "queue-at-risk"
+	ReplicaLagging    Kind = "replica-lagging"
 	StraysWaiting     Kind = "strays-waiting"
 	RedeliveryLoop    Kind = "redelivery-loop"
 	QueueGrowing      Kind = "queue-growing"
@@ -81,20 +87,23 @@ const (
 	NotDurable        Kind = "not-durable"
 	DedupForgetting   Kind = "dedup-forgetting"
 	ConnectionChurn   Kind = "connection-churn"
+	LeadersUneven     Kind = "leaders-uneven"
 )
 
-// Kinds lists the kinds, most urgent first. Those before StraysWaiting are critical.
+// Kinds lists the kinds, most urgent first. Those before NodeDown are critical.
 var Kinds = []Kind{
+	CutOff, QueueLeaderless, QueueNodeDown,
 	DiskFull, PublishersBlocked, BlockedConsumer, DamagedMessages, LostDropped, UnroutableDropped,
 	AlternateMissing, AlternateUnbound, DeadLetterMissing, DeadLetterUnbound, LostMessages,
+	NodeDown, QueueAtRisk, ReplicaLagging,
 	StraysWaiting, RedeliveryLoop, QueueGrowing, UnackedLong, DiskLow, ArgumentMisspelt, ArgumentMisplaced,
-	NotDurable, DedupForgetting, ConnectionChurn,
+	NotDurable, DedupForgetting, ConnectionChurn, LeadersUneven,
 }
 
 func byUrgency(x, y Kind) int { return slices.Index(Kinds, x) - slices.Index(Kinds, y) }
 
 func (k Kind) severity() Severity {
-	if byUrgency(k, StraysWaiting) < 0 {
+	if byUrgency(k, NodeDown) < 0 {
 		return Critical
 	}
 	return Warning

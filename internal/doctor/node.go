@@ -5,6 +5,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/stats"
+	"github.com/leveret-mq/leveret/internal/topology"
 )
 
 const (
@@ -33,7 +34,7 @@ func (e *exam) checkNode() {
 			f.advise("Check the disk. The log names the queues. Take what you need from those files, and remove them.")
 		})
 	}
-	if counters.LostDropped > 0 && len(e.suspects[LostMessages]) > 0 {
+	if counters.LostDropped > 0 && slices.ContainsFunc(e.VHosts, func(v *topology.VHost) bool { return len(broker.Shelves(v)) > 0 }) {
 		e.suspect(LostDropped, e.aboutNode(), 0, func(f *Finding) {
 			f.Details["messages"] = counters.LostDropped
 			f.say("The lost-and-found has dropped %s that passed its bounds since the node started.", counted(counters.LostDropped, "message"))

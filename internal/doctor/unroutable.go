@@ -26,6 +26,9 @@ const (
 // checkUnroutable looks for keys that were dropped lately, and would be again.
 func (e *exam) checkUnroutable(x *topology.Exchange) {
 	counts := x.Stats()
+	if e.Published != nil {
+		counts = e.Published(x)
+	}
 	var keys []string
 	for _, k := range counts.Unroutable {
 		if !e.within(lately, k.DroppedAt) {

@@ -32,10 +32,12 @@ components:
         kind:
           type: string
           enum:
-            [disk-full, publishers-blocked, blocked-consumer, damaged-messages, lost-dropped, unroutable-dropped,
+            [cut-off, queue-leaderless, queue-node-down,
+             disk-full, publishers-blocked, blocked-consumer, damaged-messages, lost-dropped, unroutable-dropped,
              alternate-missing, alternate-unbound, dead-letter-missing, dead-letter-unbound, lost-messages,
+             node-down, queue-at-risk, replica-lagging,
              strays-waiting, redelivery-loop, queue-growing, unacked-long, disk-low, argument-misspelt,
-             argument-misplaced, not-durable, dedup-forgetting, connection-churn]
+             argument-misplaced, not-durable, dedup-forgetting, connection-churn, leaders-uneven]
           description: |
             What each is about, and its details. Those in brackets may be absent.
 
@@ -58,6 +60,12 @@ components:
             | not-durable | queue | messages |
             | dedup-forgetting | queue | ids, window |
             | connection-churn | node | closed, open |
+            | cut-off | the node that answers | joined, (nodes) |
+            | node-down | node | joined, (seconds) |
+            | queue-leaderless, queue-at-risk | queue | members, online |
+            | queue-node-down | queue | node |
+            | replica-lagging | node | queues, names, entries |
+            | leaders-uneven | node | queues, total |
         severity: {type: string, enum: [critical, warning]}
         about:
           type: object
@@ -97,6 +105,15 @@ components:
             free: {type: integer, format: int64}
             limit: {type: integer, format: int64}
             files: {type: integer}
+            joined: {type: boolean}
+            node: {type: string}
+            nodes: {type: array, items: {type: string}, description: Those that it does not hear}
+            members: {type: array, items: {type: string}}
+            online: {type: array, items: {type: string}}
+            queues: {type: integer}
+            names: {type: array, items: {type: string}, description: The first of those queues}
+            entries: {type: integer, format: int64}
+            total: {type: integer, description: All quorum queues}
         fix:
           type: object
           required: [text, commands]

@@ -2,7 +2,7 @@ paths:
   /health:
     get:
       summary: Whether the node serves clients
-      description: It needs no login and does no work. Blocked publishers are reported, and are no failure.
+      description: It needs no login and does no work. Blocked publishers are reported, and are no failure, but a node that is cut off from its cluster fails.
       responses:
         "200": {$ref: "#/components/responses/Health"}
         "503": {$ref: "#/components/responses/Health"}

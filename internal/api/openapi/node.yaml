@@ -2,7 +2,7 @@ paths:
   /api/overview:
     get:
       summary: Totals and rates
-      description: They cover the node for a caller who may monitor, and otherwise the caller's vhosts and connections.
+      description: They cover every node for a caller who may monitor, and otherwise the caller's vhosts and connections.
       x-shows: Overview
       x-samples: [lengths, msg_rates, node_stats]
   /api/cluster-name:
@@ -12,15 +12,15 @@ paths:
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/ClusterName"}, example: {name: production}}}}
       responses: {"204": {$ref: "#/components/responses/Done"}}
   /api/nodes:
-    get: {summary: The nodes, x-lists: Node, x-samples: [node_stats, data_rates]}
+    get: {summary: "The nodes, running or not", x-lists: Node, x-samples: [node_stats, data_rates]}
   /api/nodes/{node}:
     get: {summary: A node, x-shows: Node, x-samples: [node_stats, data_rates]}
   /api/health/checks/alarms:
     get:
-      summary: Fails while publishers are blocked
+      summary: Fails while any node blocks publishers
       responses: &check {"200": {$ref: "#/components/responses/Check"}, "503": {$ref: "#/components/responses/Check"}}
   /api/health/checks/local-alarms:
-    get: {summary: Fails while this node blocks publishers, responses: *check}
+    get: {summary: Fails while this node is why publishers are blocked, responses: *check}
   /api/health/checks/certificate-expiration/{within}/{unit}:
     get: {summary: "Fails if a listener's certificate expires within so many days, weeks, months or years", responses: *check}
   /api/health/checks/port-listener/{port}:
@@ -28,8 +28,9 @@ paths:
   /api/health/checks/protocol-listener/{protocols}:
     get: {summary: "Fails unless the node listens for each protocol, with commas between", responses: *check}
   /api/health/checks/virtual-hosts: &serving
-    get: {summary: Fails if the node's storage has, responses: *check}
-  /api/health/checks/node-is-quorum-critical: *serving
+    get: {summary: "Fails if the node's storage has, or it is cut off from its cluster", responses: *check}
+  /api/health/checks/node-is-quorum-critical:
+    get: {summary: "Fails if stopping this node would stop the cluster, or a quorum queue", responses: *check}
   /api/health/checks/is-in-service: *serving
   /api/health/checks/ready-to-serve-clients: *serving
   /api/healthchecks/node: *serving
@@ -49,6 +50,7 @@ components:
               reason: &string {type: string}
               alarms: {type: array, items: {type: object, properties: {node: *string, resource: *string}}}
               expired: &listeners {type: array, items: {$ref: "#/components/schemas/Listener"}}
+              queues: {type: array, items: {type: object, properties: {name: *string, virtual_host: *string, type: *string, readable_name: *string}}}
               port: &integer {type: integer}
               ports: {type: array, items: *integer}
               protocols: &strings {$ref: "#/components/schemas/Strings"}

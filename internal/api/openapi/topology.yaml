@@ -132,22 +132,18 @@ components:
       allOf:
         - {$ref: "#/components/schemas/Lengths"}
         - {$ref: "#/components/schemas/Traffic"}
+        - {$ref: "#/components/schemas/Placement"}
         - type: object
           required: [name, vhost, type, node, durable, auto_delete, exclusive, arguments]
           properties:
             name: *string
             vhost: *string
             type: {type: string, enum: [classic, quorum]}
-            node: *string
-            state: *string
             durable: *boolean
             auto_delete: *boolean
             exclusive: *boolean
             owner_pid_details: {$ref: "#/components/schemas/ConnectionDetails"}
             arguments: *table
-            leader: *string
-            members: &strings {$ref: "#/components/schemas/Strings"}
-            online: *strings
             policy: &optional {type: string, nullable: true}
             operator_policy: *optional
             effective_policy_definition: *table

@@ -28,7 +28,7 @@
 //   - A node that has lost its disk comes back under a new number, and a replica
 //     that is made again under a new id, so no vote is ever forgotten.
 //   - A node that cannot hear a majority takes no publishes, since its routes may
-//     be out of date.
+//     be out of date (lease.go).
 //
 // Locks are taken in this order: Node.mu, a service's, the topology's, a queue's
 // or a port's, a sink's, and last Node.state, the inbox and links.

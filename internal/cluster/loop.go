@@ -113,6 +113,7 @@ func (n *Node) publish() {
 	defer n.state.Unlock()
 	s := &n.self.status
 	s.Applied, s.Alarm, s.Groups = n.applied.Load(), n.strained, claims
+	s.Time, s.Echoes = n.store.Now(), n.echoes()
 	for _, p := range n.peers {
 		n.tell(p)
 	}

@@ -41,21 +41,16 @@ type proposal struct {
 // Propose implements topology.Cluster.
 func (n *Node) Propose(command []byte, owner *topology.Owner) error {
 	p := &proposal{command: command, owner: owner, result: make(chan error, 1)}
-	m := &n.metadata
+	m, before := &n.metadata, n.plan.Load()
 	n.inbox.post(func() { m.add(n.groups[topologyGroup], p) })
 	timeout := time.NewTimer(proposalPatience)
 	defer timeout.Stop()
 	select {
 	case err := <-p.result:
 		// So that the client can use the change at once, through any node.
-		n.await(downAfter, func() bool {
-			for _, peer := range n.peers {
-				if n.up(peer) && peer.status.Applied < p.index && (peer.status.Current || peer.status.Applied > 0) {
-					return false
-				}
-			}
-			return true
-		})
+		if !n.awaitKnown(p.index, before) {
+			return errNoMajority
+		}
 		return err
 	case <-timeout.C:
 	case <-n.ctx.Done():

@@ -104,8 +104,6 @@ type Node struct {
 	services map[uint32]*service
 	changed  chan struct{} // closed when anything above, or a peer's status, has
 	promise  promise
-	caughtUp bool
-	goal     uint64 // the topology index at which it will have
 	everUp   bool
 
 	reporter reporter

@@ -13,9 +13,6 @@ import (
 )
 
 const (
-	// A node stops taking publishes before the others stop waiting for it to have
-	// a change of topology.
-	leaseTime = 1500 * time.Millisecond
 	downAfter = 2 * time.Second
 
 	redialPause = 100 * time.Millisecond
@@ -39,6 +36,8 @@ type peer struct {
 	heard        time.Time
 	wasUp        bool
 	status       status
+	voucher      voucher // the one that waits
+	vouched      int64
 
 	refusal error
 	refused time.Time // since when
@@ -50,6 +49,9 @@ type status struct {
 	Applied uint64 `json:"applied"`
 	Current bool   `json:"current"`
 	Alarm   string `json:"alarm,omitempty"`
+	// Time is by its own clock, and Echoes is that of each node that it has heard lately.
+	Time   int64            `json:"time"`
+	Echoes map[string]int64 `json:"echoes,omitempty"`
 	// Groups are those that it leads.
 	Groups []claim `json:"groups,omitempty"`
 }
@@ -224,7 +226,10 @@ func (n *Node) listenTo(l *link, caller *hello) error {
 	if p.inbound != nil {
 		p.inbound.close()
 	}
-	p.inbound, p.number, p.boot, p.status = l, caller.Number, caller.Boot, status{}
+	if p.boot != caller.Boot {
+		p.status, p.connected = status{}, false
+	}
+	p.inbound, p.number, p.boot = l, caller.Number, caller.Boot
 	n.state.Unlock()
 	defer func() {
 		n.state.Lock()

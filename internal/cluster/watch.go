@@ -64,51 +64,6 @@ func (n *Node) noteFailures() {
 	n.alarm.Store(alarm)
 }
 
-// renewLease keeps the node current for as long as it hears a majority.
-func (n *Node) renewLease() {
-	plan, was := n.plan.Load(), n.self.status.Current
-	var silences []time.Duration
-	newest := uint64(0)
-	// A new cluster waits for enough nodes to make its promises mean something.
-	if plan != nil && int(plan.NextNumber)-1 > plan.Expected/2 {
-		for _, m := range plan.Members {
-			if p := n.peer(m.Name); p == n.self {
-				silences = append(silences, 0)
-			} else if n.up(p) && p.number == m.Number {
-				silences, newest = append(silences, time.Since(p.heard)), max(newest, p.status.Applied)
-			}
-		}
-	}
-	left := time.Duration(0)
-	if slices.Sort(silences); plan != nil && len(silences) > len(plan.Members)/2 {
-		left = leaseTime - silences[len(plan.Members)/2]
-	}
-	switch {
-	case left <= 0:
-		n.caughtUp, n.goal = false, 0
-	case !n.caughtUp:
-		if n.goal == 0 {
-			n.goal = max(newest, 1)
-		}
-		n.caughtUp = n.settled.Load() && n.applied.Load() >= n.goal
-	}
-	if !n.caughtUp {
-		left = 0
-	}
-	n.lease.Store(n.store.Now() + int64(left))
-	if n.self.status.Current = n.caughtUp; was == n.caughtUp {
-		return
-	}
-	if n.caughtUp {
-		n.everUp = true
-		n.reporter.everything.Store(true)
-		n.log.Info("this node is in the cluster, and up to date", "node", n.Name, "members", len(plan.Members))
-	} else if !n.leaving.Load() {
-		n.log.Warn("this node cannot reach a majority of the cluster; publishers are blocked until it can")
-	}
-	n.announce()
-}
-
 // route is the way to a site's service.
 type route struct {
 	link  *link // or nil, if there is none for now

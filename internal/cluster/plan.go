@@ -93,9 +93,18 @@ func (p *Plan) group(id uint32) *Group {
 	}
 	g := &Group{Founders: []uint64{replicaID(1, 0)}, Size: len(p.Members), Lead: 1}
 	for _, m := range p.Members {
-		g.Replicas = append(g.Replicas, replicaID(m.Number, 0))
+		if p.relieved(m) {
+			g.Leaving = append(g.Leaving, replicaID(m.Number, 0))
+		} else {
+			g.Replicas = append(g.Replicas, replicaID(m.Number, 0))
+		}
 	}
 	return g
+}
+
+// relieved reports that a member is leaving, and that no group of queues needs it any more.
+func (p *Plan) relieved(m Member) bool {
+	return m.Leaving && !slices.ContainsFunc(p.Groups, func(g Group) bool { return g.uses(m.Number) })
 }
 
 func find[T any](list []T, is func(T) bool) *T {

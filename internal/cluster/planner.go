@@ -156,8 +156,10 @@ func (n *Node) conclude(p *Plan) {
 			g.Steer = false
 		}
 	}
+	// A node stops when it is struck out, so the topology must first do without its vote.
+	leader, c := n.leader(topologyGroup)
 	for _, m := range slices.Clone(p.Members) {
-		if m.Leaving && !slices.ContainsFunc(p.Groups, func(g Group) bool { return g.uses(m.Number) }) {
+		if leader != nil && p.relieved(m) && !slices.ContainsFunc(c.Replicas, func(r tracked) bool { return memberOf(r.ID) == m.Number }) {
 			p.forget(m.Name)
 			p.Removed = append(p.Removed, m.Name)
 		}

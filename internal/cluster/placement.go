@@ -141,6 +141,9 @@ func (n *Node) roomiest(p *Plan, size int) (best uint32) {
 		if port := n.ports[site{group: g.ID}]; port != nil {
 			queues = port.queues.Load()
 		}
+		if queues == 0 && len(g.Leaving) > 0 {
+			continue // conclude may be about to give it up
+		}
 		if candidates++; best == 0 || queues < fewest {
 			best, fewest = g.ID, queues
 		}

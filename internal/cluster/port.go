@@ -33,6 +33,7 @@ type port struct {
 	// generation counts the routes. It is written into the refs of deliveries, so
 	// that an ack from before a change is never taken for another delivery's.
 	generation uint64
+	lastLink   *link
 	lastEpoch  uint64
 	changed    chan struct{} // closed when the route is
 	closed     bool
@@ -81,6 +82,11 @@ func (p *port) steer(r route) {
 	if p.site.group != 0 && r.epoch < p.lastEpoch {
 		r = route{} // a leader that does not know that it has been replaced
 	}
+	if r.link != nil && r != p.route && r.link == p.lastLink && r.epoch == p.lastEpoch {
+		// The service has not seen this port start afresh, and only the lane's end tells it.
+		r.link.close()
+		r = route{}
+	}
 	if p.closed || r == p.route && (r.link != nil || len(p.parcels) == 0) {
 		p.mu.Unlock()
 		return
@@ -101,7 +107,7 @@ func (p *port) steer(r route) {
 
 func (p *port) reroute(w *queue.Work, r route, cancel bool) {
 	if p.route = r; r.link != nil {
-		p.lastEpoch = r.epoch
+		p.lastLink, p.lastEpoch = r.link, r.epoch
 	}
 	p.generation++
 	close(p.changed)

@@ -19,6 +19,8 @@ type group struct {
 	replica uint64
 	raw     *raft.RawNode // nil during recovery
 	log     raftLog
+	// recovered is the last index that its log had at the start.
+	recovered uint64
 
 	// The state machine's own part. The rest is the queues, or the topology.
 	applied, appliedTerm uint64
@@ -61,6 +63,7 @@ func (g *group) reset(index, term uint64, conf *pb.ConfState) {
 }
 
 func (g *group) start() (err error) {
+	g.recovered = g.log.last()
 	g.raw, err = raft.NewRawNode(&raft.Config{
 		ID: g.replica, ElectionTick: electionTicks, HeartbeatTick: 1, Storage: &g.log, Applied: g.applied,
 		AsyncStorageWrites: true, CheckQuorum: true, PreVote: true, StepDownOnRemoval: true,

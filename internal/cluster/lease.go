@@ -24,11 +24,11 @@ type voucher struct {
 }
 
 // echoes returns the time in each peer's latest status, unless that is too old for
-// a lease to rest on. The caller holds state.
+// a lease to rest on, or this node cannot vouch yet. The caller holds state.
 func (n *Node) echoes() map[string]int64 {
 	echoes := map[string]int64{}
 	for _, p := range n.peers {
-		if p.status.Time != 0 && time.Since(p.heard) < downAfter {
+		if n.settled.Load() && p.status.Time != 0 && time.Since(p.heard) < downAfter {
 			echoes[p.name] = p.status.Time
 		}
 	}

@@ -86,6 +86,7 @@ func (n *Node) round(ticked bool) {
 			g.tick()
 		}
 		n.metadata.tick(n)
+		n.checkSettled(n.groups[topologyGroup])
 	}
 	w := n.work()
 	for busy := true; busy; {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"go.etcd.io/raft/v3"
+
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/topology"
 	"github.com/leveret-mq/leveret/internal/wire"
@@ -132,8 +134,17 @@ func (n *Node) topologyApplied(g *group) {
 	n.applied.Store(g.applied)
 	n.applying.Store(g.applied)
 	n.news = true
-	// A leader's first entry comes after all that was ever committed before it.
-	if g.raw != nil && g.appliedTerm == g.raw.BasicStatus().GetTerm() {
+	n.checkSettled(g)
+}
+
+// checkSettled notes when the topology is again all that it was before a restart,
+// which can forget how much was committed. A leader's first entry comes after all
+// that was ever committed before it.
+func (n *Node) checkSettled(g *group) {
+	if g == nil || g.raw == nil || g.paused || n.settled.Load() {
+		return
+	}
+	if s := g.raw.BasicStatus(); s.Lead != raft.None && g.appliedTerm == s.GetTerm() && g.applied >= min(g.recovered, g.log.last()) {
 		n.settled.Store(true)
 	}
 }

@@ -1,0 +1,154 @@
+package cluster_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	bt "github.com/leveret-mq/leveret/internal/brokertest"
+)
+
+// ledger is what clients have done and been told, and the promises that it shows broken.
+type ledger struct {
+	mu       sync.Mutex
+	entries  []*entry       // by number
+	latest   map[origin]int // the number last seen for the first time
+	confirms int
+	findings []string
+}
+
+// entry is one message.
+type entry struct {
+	number int
+	origin
+	size      int
+	confirmed bool
+	// fresh counts its deliveries that were not marked as repeats, and taken those
+	// that were acked, in the queue where it should end.
+	fresh, taken int
+	seen         bool
+	// with is the first message of its transaction.
+	with *entry
+}
+
+// origin is what messages share if they must keep their order.
+type origin struct {
+	queue    string
+	channel  *amqp.Channel
+	priority uint8
+}
+
+func (e *entry) String() string { return fmt.Sprintf("message %d of %s", e.number, e.queue) }
+
+// doomed reports that consumers reject it, so that it should end as a dead letter.
+func (e *entry) doomed() bool { return e.queue == "work" && e.number%5 == 0 }
+
+func (e *entry) publishing() amqp.Publishing {
+	return amqp.Publishing{DeliveryMode: amqp.Persistent, Priority: e.priority, MessageId: fmt.Sprint(e.number), Body: bt.Body(e.number, e.size)}
+}
+
+func (l *ledger) report(format string, args ...any) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.find(format, args...)
+}
+
+func (l *ledger) find(format string, args ...any) {
+	l.findings = append(l.findings, fmt.Sprintf(format, args...))
+}
+
+func (l *ledger) add(from origin, size int) *entry {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := &entry{number: len(l.entries), origin: from, size: size}
+	l.entries = append(l.entries, e)
+	return e
+}
+
+func (l *ledger) confirm(entries ...*entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range entries {
+		e.confirmed = true
+		l.confirms++
+	}
+}
+
+// reader is one consumer's view of one queue.
+type reader struct {
+	*ledger
+	queue string
+	// first says that the queue has had no other, so that nothing is a repeat.
+	first bool
+}
+
+func (l *ledger) reader(queue string, first bool) *reader { return &reader{l, queue, first} }
+
+// settle checks a delivery, and acks or rejects it.
+func (r *reader) settle(d *amqp.Delivery) error {
+	if r.check(d) {
+		return d.Ack(false)
+	}
+	return d.Reject(false)
+}
+
+func (r *reader) check(d *amqp.Delivery) (ack bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	number := bt.NumberOf(string(d.Body))
+	if number < 0 || number >= len(r.entries) || len(d.Body) != r.entries[number].size {
+		r.find("invented: %s delivered %.40q", r.queue, d.Body)
+		return true
+	}
+	e := r.entries[number]
+	if r.queue == "dead" && e.doomed() { // A move between groups is at least once.
+		e.taken++
+		return true
+	}
+	if r.queue != e.queue {
+		r.find("invented: %s delivered %v", r.queue, e)
+	}
+	if r.first || !d.Redelivered {
+		if e.fresh++; e.fresh > 1 {
+			r.find("stored twice: %v", e)
+		}
+	}
+	// Consumers that compete for a queue see it in no one order.
+	if !e.seen && r.queue != "work" {
+		if latest := r.latest[e.origin]; latest > number {
+			r.find("out of order: %v came after %d", e, latest)
+		}
+		e.seen, r.latest[e.origin] = true, number
+	}
+	if !e.doomed() {
+		e.taken++
+	}
+	return !e.doomed()
+}
+
+// audit returns the findings, once every queue has been emptied. The excused
+// queues have lost their only disk.
+func (l *ledger) audit(excused ...string) []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range l.entries {
+		if e.confirmed && e.taken == 0 && !slices.Contains(excused, e.queue) {
+			l.find("lost: %v was confirmed", e)
+		}
+		if e.with != nil && e.taken != e.with.taken {
+			l.find("torn: %v and %v were one transaction", e.with, e)
+		}
+	}
+	return l.findings
+}
+
+func wantNoFindings(t *testing.T, findings []string) {
+	t.Helper()
+	if len(findings) > 0 {
+		t.Errorf("%d findings, beginning:\n%s", len(findings), strings.Join(findings[:min(len(findings), 10)], "\n"))
+	}
+}

@@ -1,0 +1,143 @@
+package cluster_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	bt "github.com/leveret-mq/leveret/internal/brokertest"
+	"github.com/leveret-mq/leveret/internal/topology"
+)
+
+func TestNodeWithDataBecomesTheFirstMember(t *testing.T) {
+	inWorld(t, 3, func(t *testing.T, w *world) {
+		first, other := w.machines[2], w.machines[0]
+		first.alone(func() {
+			ch := first.channel()
+			ch.Put(ch.DeclareQueue("classic", bt.Durable, nil), "c1", "c2")
+			ch.Put(ch.DeclareQueue("quorum", bt.Durable, quorum()), "q1", "q2")
+			ch.DeclareExchange("later", "x-delayed-message", bt.Durable, amqp.Table{"x-delayed-type": "fanout"})
+			ch.Bind(ch.DeclareQueue("due", bt.Durable, quorum()), "later", "")
+			delayed := bt.Text("d1")
+			delayed.Headers = amqp.Table{"x-delay": 60_000}
+			ch.Send("later", "", delayed)
+			astray := ch.Exchange("direct", amqp.Table{"alternate-exchange": "missing"})
+			bt.Must(t, ch.Publish(astray, "", false, false, bt.Text("l1")))
+			time.Sleep(time.Second)
+			core := first.running.Load()
+			bt.Must(t, core.Await(core.Topology().PutUser("ann", func(*topology.User, bool) error { return nil })))
+		})
+		w.startAll()
+		other.channel().WantQueue("classic", "c1", "c2")
+		bt.Equal(t, "the messages on each replica", w.awaitAgreement("quorum"), 2)
+		for _, m := range w.machines {
+			bt.Equal(t, "the messages at "+m.name, m.held("quorum").Ready, 2)
+		}
+
+		// What it brought is now the cluster's.
+		first.wipe()
+		time.Sleep(time.Minute)
+		ch := other.channel()
+		ch.WantQueue("quorum", "q1", "q2")
+		ch.WantQueue("due", "d1")
+		declared := other.running.Load().Topology()
+		bt.Equal(t, "whether the user exists", declared.User("ann") != nil, true)
+		lost := 0
+		for q := range declared.VHost("/").Annexes() {
+			if q.Annex.Role == topology.Lost {
+				lost += q.Local().Stats().Ready
+			}
+		}
+		bt.Equal(t, "the messages in the lost-and-found", lost, 1)
+	})
+}
+
+func TestReplicaCatchesUpOnABacklogFarBeyondItsMemory(t *testing.T) {
+	const count, size = 6000, 4 * kib
+	for _, wiped := range []bool{false, true} {
+		t.Run(fmt.Sprint("wiped=", wiped), func(t *testing.T) {
+			inWorld(t, 3, func(t *testing.T, w *world) {
+				w.startAll()
+				late, ch := w.machines[2], w.machines[0].channel()
+				name := ch.Queue(quorum())
+				if late.kill(); wiped {
+					late.wipe()
+				}
+				confirms := make([]*amqp.DeferredConfirmation, count)
+				for i := range confirms {
+					var err error
+					confirms[i], err = ch.PublishWithDeferredConfirm("", name, false, false, bt.Text(string(bt.Body(i, size))))
+					bt.Must(t, err)
+					if i >= 100 && !confirms[i-100].Wait() {
+						t.Fatalf("message %d was nacked", i-100)
+					}
+				}
+				bt.Equal(t, "the last confirm", confirms[count-1].Wait(), true)
+				time.Sleep(5 * time.Second) // for the leader to let go of its log
+
+				late.start()
+				pool, most := late.running.Load().Pool(), int64(0)
+				for deadline := time.Now().Add(patience); late.held(name).Ready < count && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+					most = max(most, pool.Used())
+				}
+				if most > 2*pool.Budget() {
+					t.Errorf("it used %d bytes of memory, with a budget of %d", most, pool.Budget())
+				}
+				w.awaitSteady()
+
+				// Its copy has to be whole, and on its disk, once it alone is left.
+				w.cutPower(late)
+				w.startAll()
+				for _, m := range w.machines[:2] {
+					bt.Must(t, late.node().Remove(m.name, false))
+					m.wantFailure("removed")
+					w.awaitSteady()
+				}
+				deliveries, err := late.channel().Consume(name, "", true, false, false, false, nil)
+				bt.Must(t, err)
+				for i := range count {
+					bt.Equal(t, "the next message", bt.NumberOf(string(bt.Receive(t, "a delivery", deliveries).Body)), i)
+				}
+			})
+		})
+	}
+}
+
+func TestClassicQueueIsUnavailableWhileItsNodeIsDown(t *testing.T) {
+	inWorld(t, 3, func(t *testing.T, w *world) {
+		w.startAll()
+		home, ch := w.machines[1], w.machines[0].channel()
+		name := home.channel().Queue(nil)
+		ch.Put(name, "before")
+		watcher := w.machines[2].channel()
+		cancels := watcher.NotifyCancel(make(chan string, 1))
+		watcher.Subscribe(name, nil).Next("before")
+
+		w.cutPower(home)
+		bt.Equal(t, "a publish under way", ch.Offer("", name, bt.Text("during")), bt.Nacked)
+		bt.Equal(t, "a later publish", ch.Offer("", name, bt.Text("during")), bt.Nacked)
+		bt.Receive(t, "the consumer's cancel", cancels)
+
+		w.startAll()
+		ch.Put(name, "after")
+		ch.WantQueue(name, "before", "after")
+	})
+}
+
+// The node that is cut off from the declaring one still hears a majority.
+func TestAcknowledgedBindingHoldsAcrossAPartialPartition(t *testing.T) {
+	inWorld(t, 3, func(t *testing.T, w *world) {
+		w.startAll()
+		near, far := w.machines[0].channel(), w.machines[2].channel()
+		name := w.machines[1].channel().Queue(nil)
+		w.net.cut("n0", "n2")
+		w.net.cut("n2", "n0")
+		time.Sleep(3 * time.Second)
+		near.Bind(name, "amq.direct", "key")
+		time.AfterFunc(5*time.Second, w.net.mend)
+		bt.Equal(t, "a publish through the far node", far.Offer("amq.direct", "key", bt.Text("routed")), bt.Acked)
+		near.WantQueue(name, "routed")
+	})
+}

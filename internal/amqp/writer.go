@@ -77,7 +77,7 @@ func (c *conn) Flush(few bool) {
 	if c.writing || c.broken {
 		return
 	}
-	if size := c.out.size(); few && size > 0 && !(spareCores && size >= parallelWrite) {
+	if size := c.out.size(); few && size > 0 && (!spareCores || size < parallelWrite) {
 		c.writing = true
 		c.takeOutput()
 		c.mu.Unlock()

@@ -16,7 +16,7 @@ func (r *replay) aim(m *message.Message) (placing, error) {
 	cause := Cause(r.source.Annex.Cause)
 	meantFor, refused := note(m, message.NoteMeantFor)
 	if refused {
-		m.Notes = c.hold(0, without(c.scratch[0][:0], m.Notes, message.NoteMeantFor))
+		m.Notes = c.hold(without(c.scratch[0][:0], m.Notes, message.NoteMeantFor))
 	}
 	diedIn, died := note(m, message.NoteDiedIn)
 	strayOf, strayed := note(m, message.NoteStrayOf)
@@ -37,7 +37,7 @@ func (r *replay) aim(m *message.Message) (placing, error) {
 	case lost && !r.source.Annex.OfExchange && cause != DeliveryLimit:
 		return r.deadLetterAgain(m, diedIn)
 	case strayed:
-		m.Notes = c.hold(0, without(c.scratch[0][:0], m.Notes, message.NoteStrayOf))
+		m.Notes = c.hold(without(c.scratch[0][:0], m.Notes, message.NoteStrayOf))
 		how, err := r.routeAgain(m, strayOf)
 		if err == nil && refused {
 			err = r.keepRoutes(strayOf, m, func(d destination) bool { return d.strayOf == nil || d.queue.Name == meantFor })
@@ -55,11 +55,11 @@ func (r *replay) aim(m *message.Message) (placing, error) {
 func (r *replay) revive(m *message.Message, diedIn string) {
 	c := &r.publisher.courier
 	if exchange, key, ok := addressBefore(m.Properties.Headers(), diedIn); ok {
-		m.Address = c.hold(0, wire.AppendAddress(c.scratch[0][:0], string(exchange), string(key)))
+		m.Address = c.hold(wire.AppendAddress(c.scratch[0][:0], string(exchange), string(key)))
 	}
 	f, _ := m.Notes.Get(message.NoteBefore)
 	before, _ := f.Table()
-	m.Notes = c.hold(0, without(c.scratch[0][:0], before, message.NoteReplayed).AppendBool(message.NoteReplayed, true))
+	m.Notes = c.hold(without(c.scratch[0][:0], before, message.NoteReplayed).AppendBool(message.NoteReplayed, true))
 }
 
 func (r *replay) aimAtQueue(m *message.Message, name string) (placing, error) {
@@ -92,8 +92,8 @@ func (r *replay) aimAtExchange(m *message.Message) (placing, error) {
 		key = *r.ToKey
 		notes = without(c.scratch[0][:0], m.Notes, message.NoteStrayOf, message.NoteBCC, message.NoteRekeyed).AppendBool(message.NoteRekeyed, true)
 	}
-	m.Notes = c.hold(0, notes)
-	m.Address = c.hold(0, wire.AppendAddress(c.scratch[0][:0], *r.ToExchange, key))
+	m.Notes = c.hold(notes)
+	m.Address = c.hold(wire.AppendAddress(c.scratch[0][:0], *r.ToExchange, key))
 	return r.routeAgain(m, *r.ToExchange)
 }
 

@@ -64,15 +64,15 @@ func (c *courier) reset() {
 	c.bytes, c.shelved, c.router.failure = 0, c.shelved[:0], nil
 }
 
-// hold copies what was built in a scratch buffer to where it lasts as long as the batch.
-func (c *courier) hold(scratch int, built []byte) []byte {
-	c.scratch[scratch] = built
+// hold copies what was built in scratch[0] to where it lasts as long as the batch.
+func (c *courier) hold(built []byte) []byte {
+	c.scratch[0] = built
 	return c.arena.Copy(c.broker.pool, built)
 }
 
 // noted returns notes with one more, for as long as the batch lasts.
 func (c *courier) noted(notes wire.Table, name, value string) wire.Table {
-	return c.hold(0, without(c.scratch[0][:0], notes, name).AppendString(name, value))
+	return c.hold(without(c.scratch[0][:0], notes, name).AppendString(name, value))
 }
 
 // without appends to dst the fields of src that have none of the names.

@@ -100,10 +100,10 @@ func (u *undertaker) prepare(l *queue.Letter) {
 	properties := l.Properties
 	headers := u.recordDeath(l, u.from.Name, time.Unix(0, u.now))
 	if u.summary.Expiration != nil {
-		properties = u.hold(0, properties.WithoutExpiration(u.scratch[0][:0]))
+		properties = u.hold(properties.WithoutExpiration(u.scratch[0][:0]))
 	}
 	u.dead = message.Message{Address: l.Address, Priority: l.Priority, Persistent: l.Persistent}
-	u.dead.Properties = u.hold(0, properties.WithHeaders(u.scratch[0][:0], headers))
+	u.dead.Properties = u.hold(properties.WithHeaders(u.scratch[0][:0], headers))
 
 	notes := wire.Table(u.scratch[0][:0]).AppendString(message.NoteDiedIn, u.from.Name)
 	for _, name := range []string{message.NoteBCC, message.NoteRekeyed} {
@@ -115,7 +115,7 @@ func (u *undertaker) prepare(l *queue.Letter) {
 		u.scratch[1] = without(u.scratch[1][:0], l.Notes, message.NoteBefore)
 		notes = notes.AppendTable(message.NoteBefore, u.scratch[1])
 	}
-	u.dead.Notes = u.hold(0, notes)
+	u.dead.Notes = u.hold(notes)
 }
 
 // routeDead addresses a dead letter as the settings say and routes it. It
@@ -127,9 +127,9 @@ func (c *courier) routeDead(v *topology.VHost, m *message.Message, s *topology.S
 	key := string(m.Address.Key())
 	if s.Rekeys {
 		key = s.DeadLetterKey
-		m.Notes = c.hold(0, without(c.scratch[0][:0], m.Notes, message.NoteBCC, message.NoteRekeyed).AppendBool(message.NoteRekeyed, true))
+		m.Notes = c.hold(without(c.scratch[0][:0], m.Notes, message.NoteBCC, message.NoteRekeyed).AppendBool(message.NoteRekeyed, true))
 	}
-	m.Address = c.hold(0, wire.AppendAddress(c.scratch[0][:0], s.DeadLetterExchange, key))
+	m.Address = c.hold(wire.AppendAddress(c.scratch[0][:0], s.DeadLetterExchange, key))
 	x := v.Exchange(s.DeadLetterExchange)
 	if x == nil {
 		return DeadLetterMissing

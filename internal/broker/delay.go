@@ -15,7 +15,7 @@ func (u *undertaker) release(x *topology.Exchange, l *queue.Letter) {
 	// the message is not delayed again, here or in a later exchange.
 	m, headers := l.Message, l.Properties.Headers()
 	u.scratch[1] = without(u.scratch[1][:0], headers, headerDelay).AppendInt64(headerDelay, -delayOf(headers).Milliseconds())
-	m.Properties = u.hold(0, m.Properties.WithHeaders(u.scratch[0][:0], u.scratch[1]))
+	m.Properties = u.hold(m.Properties.WithHeaders(u.scratch[0][:0], u.scratch[1]))
 	how := u.reroute(x, &m)
 	if len(u.router.destinations) == 0 {
 		u.shelve(u.batch, x.VHost, origin{x.Name, true, DelayedUnroutable}, &m, false)
@@ -54,7 +54,7 @@ func (u *undertaker) postpone(l *queue.Letter) {
 	}
 	m := l.Message
 	if l.Deadline != 0 {
-		m.Notes = u.hold(0, append(wire.Table(u.scratch[0][:0]), m.Notes...).AppendInt64(message.NoteDeadline, l.Deadline))
+		m.Notes = u.hold(append(wire.Table(u.scratch[0][:0]), m.Notes...).AppendInt64(message.NoteDeadline, l.Deadline))
 		wait = min(wait, time.Duration(max(l.Deadline-u.now, 0)))
 	}
 	u.put(waiting, &m, wait, queue.Handling{Returns: l.Returns})
@@ -65,7 +65,7 @@ func (u *undertaker) bringBack(l *queue.Letter) {
 	f, mortal := l.Notes.Get(message.NoteDeadline)
 	deadline, _ := f.Int()
 	if mortal {
-		l.Notes = u.hold(0, without(u.scratch[0][:0], l.Notes, message.NoteDeadline))
+		l.Notes = u.hold(without(u.scratch[0][:0], l.Notes, message.NoteDeadline))
 	}
 	u.putBack(l, deadline, true)
 }

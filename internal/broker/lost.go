@@ -46,10 +46,13 @@ var Causes = map[Cause]string{
 	DelayedFull:       "it came due and its queue is full",
 }
 
+// The default bounds of each vhost's lost-and-found.
 const (
-	// DefaultLostMaxSize and DefaultLostMaxAge bound each vhost's lost-and-found.
 	DefaultLostMaxSize = 1 << 30
 	DefaultLostMaxAge  = 7 * 24 * time.Hour
+)
+
+const (
 	// shelfWeight is what a shelf counts for beyond its messages, which bounds their number.
 	shelfWeight     = 4 << 10
 	lostLogInterval = 10 * time.Second

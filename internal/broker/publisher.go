@@ -258,7 +258,7 @@ func (p *Publisher) applyProperties(m *message.Message, how *placing, replyAddre
 		if replyAddress == "" {
 			return wire.Errorf(wire.PreconditionFailed, "fast reply consumer does not exist")
 		}
-		m.Properties = p.hold(0, m.Properties.WithReplyTo(p.scratch[0][:0], replyAddress))
+		m.Properties = p.hold(m.Properties.WithReplyTo(p.scratch[0][:0], replyAddress))
 	}
 	if !sum.HasCC && !sum.HasBCC {
 		return nil
@@ -272,9 +272,9 @@ func (p *Publisher) applyProperties(m *message.Message, how *placing, replyAddre
 		}
 	}
 	if bcc, ok := sum.Headers.Get(headerBCC); ok {
-		m.Notes = p.hold(0, wire.Table(p.scratch[0][:0]).Append(message.NoteBCC, bcc))
+		m.Notes = p.hold(wire.Table(p.scratch[0][:0]).Append(message.NoteBCC, bcc))
 		p.scratch[1] = without(p.scratch[1][:0], sum.Headers, headerBCC)
-		m.Properties = p.hold(0, m.Properties.WithHeaders(p.scratch[0][:0], p.scratch[1]))
+		m.Properties = p.hold(m.Properties.WithHeaders(p.scratch[0][:0], p.scratch[1]))
 	}
 	return nil
 }

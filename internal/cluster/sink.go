@@ -122,13 +122,16 @@ func (t *tenant) call(r *codec.Reader) {
 	svc := t.svc
 	id, op, q := r.Uint(), r.Byte(), svc.find(queue.ID(r.Uint()))
 	reply := func(payload []byte, err error) {
+		if svc.ended() {
+			return // what a service says as it ends may not be so, and the port asks the next one
+		}
 		t.send(frameReply, func(w *codec.Writer) {
 			w.Uint(id)
 			w.Byte(queue.RefusalCode(err))
 			*w = append(*w, payload...)
 		})
 	}
-	var run func() ([]byte, error)
+	var run func()
 	switch {
 	case op == callUnsubscribe:
 		reply(t.unsubscribe(r.Uint()), nil)
@@ -142,24 +145,20 @@ func (t *tenant) call(r *codec.Reader) {
 		t.mu.Lock()
 		t.sinks[k.handle] = k
 		t.mu.Unlock()
-		run = func() ([]byte, error) { return nil, t.subscribe(k) }
+		run = func() { reply(nil, t.subscribe(k)) }
 	case op == callGet:
-		run = func() ([]byte, error) { return t.get(q) }
+		run = func() { reply(t.get(q)) }
 	default:
 		request := r.Rest
-		run = func() ([]byte, error) { return t.ask(q, request) }
+		run = func() { reply(t.ask(q, request)) }
 	}
 	var before journal.Position
 	if svc.group != 0 {
 		before = svc.latest()
 	}
 	t.v.n.wg.Go(func() {
-		if !svc.await(before) {
-			return
-		}
-		// What a service says as it ends may not be so. The port asks the next one.
-		if payload, err := run(); !svc.ended() {
-			reply(payload, err)
+		if svc.await(before) {
+			run()
 		}
 	})
 }

@@ -87,7 +87,7 @@ func (s *Store) Reports(all bool, visit func(*Queue, Report)) {
 			if q.reported == nil {
 				q.reported = new(Counters)
 			}
-			stats.Counters.add(q.reported, -1)
+			stats.add(q.reported, -1)
 			*q.reported = q.counters
 		}
 		q.mu.Unlock()

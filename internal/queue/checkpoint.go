@@ -69,7 +69,7 @@ func (q *Queue) saveOld(w *Work, from journal.Position) error {
 				return err
 			}
 		}
-		if err := q.save(b, true); err != nil {
+		if err := q.save(b); err != nil {
 			return err
 		}
 		q.mu.Lock()

@@ -159,7 +159,7 @@ func (p *pager) drain() time.Duration {
 		default:
 		}
 
-		if err := d.q.save(d.b, false); err != nil {
+		if err := d.q.save(d.b); err != nil {
 			if !p.failing.Swap(true) {
 				p.store.log.Error("cannot move messages to disk; publishers are blocked until that works", "error", err)
 			}

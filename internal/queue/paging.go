@@ -68,14 +68,14 @@ func (q *Queue) offload(b *block) {
 	q.store.pager.add(departure{q, b, b.size()})
 }
 
-// save writes b to a segment if it is dirty, or if its segment is sparse and
-// move is set. It may leave b resident.
-func (q *Queue) save(b *block, move bool) error {
+// save writes b to a segment if it is dirty, or if its segment is sparse. It
+// leaves b resident.
+func (q *Queue) save(b *block) error {
 	s := q.store
 	s.saveMu.Lock()
 	defer s.saveMu.Unlock()
 	q.mu.Lock()
-	if !b.resident() || !b.dirty() && !(move && b.saved.File.Sparse()) {
+	if !b.resident() || !b.dirty() && !b.saved.File.Sparse() {
 		q.mu.Unlock()
 		return nil
 	}

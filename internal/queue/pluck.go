@@ -44,7 +44,7 @@ func (b *block) dueThinly() bool {
 // pluckable reports whether expiry can go on without loading b, which is on disk.
 func (q *Queue) pluckable(b *block, now int64) bool {
 	b.pruneIndex()
-	return b.dueThinly() && !(b.overdue(now) && q.store.pool.Ample())
+	return b.dueThinly() && (!b.overdue(now) || !q.store.pool.Ample())
 }
 
 // overdue reports that expiry is far behind all that b's index would keep, so that

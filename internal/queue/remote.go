@@ -88,7 +88,7 @@ func (q *Queue) Mirror(report Report) {
 	if q.stub == nil || q.deleted {
 		return
 	}
-	report.Counters.add(&q.stub.mirror.Counters, 1)
+	report.add(&q.stub.mirror.Counters, 1)
 	q.stub.mirror, q.stub.symptoms = report.Stats, report.Symptoms
 	q.store.noteChange(q)
 }

@@ -182,6 +182,6 @@ func (q *Queue) evict(b *block) {
 			b.keepSizes()
 		}
 		q.resident -= b.size()
-		b.contents.release()
+		b.release()
 	}
 }

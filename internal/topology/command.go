@@ -303,7 +303,7 @@ func (v *VHost) describe(all bool, emit func(command)) {
 	}
 	for q := range v.Queues() {
 		if all || q.Persists() {
-			emit(q.QueueSpec.command(v, q.ID(), q.Place))
+			emit(q.command(v, q.ID(), q.Place))
 		}
 	}
 	for q := range v.Annexes() {

@@ -12,8 +12,8 @@ import (
 
 const (
 	quorumDeliveryLimit = 20
-	// defaultRetryMin applies when a policy asks for retries and names no wait.
-	defaultRetryMin = time.Second
+	// defaultRetryWait applies when a policy asks for retries and names no wait.
+	defaultRetryWait = time.Second
 )
 
 // Settings is what a queue's arguments and policies say together. It never changes.
@@ -147,7 +147,7 @@ func (s *Settings) settleRetries() {
 	switch {
 	case s.RetryFailed || s.RetryReturned:
 		if s.RetryMin == 0 {
-			s.RetryMin = defaultRetryMin
+			s.RetryMin = defaultRetryWait
 		}
 	case s.Quorum && s.DeliveryLimit == queue.Unlimited:
 		// With no limit to stop a poison message, RabbitMQ requeues to the back,

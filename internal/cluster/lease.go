@@ -88,6 +88,9 @@ func (n *Node) renewLease() {
 // the change was made under.
 func (n *Node) awaitKnown(index uint64, before *Plan) bool {
 	mostHave := func(plan *Plan) bool {
+		if plan == nil {
+			return false
+		}
 		have := 0
 		for _, m := range plan.Members {
 			if p := n.peer(m.Name); p == n.self || p != nil && p.status.Applied >= index {
@@ -96,7 +99,7 @@ func (n *Node) awaitKnown(index uint64, before *Plan) bool {
 		}
 		return have > len(plan.Members)/2
 	}
-	if !n.await(proposalPatience, func() bool { return before != nil && mostHave(before) || mostHave(n.plan.Load()) }) {
+	if !n.await(proposalPatience, func() bool { return mostHave(before) || mostHave(n.plan.Load()) }) {
 		return false
 	}
 	// Any majority now includes a node that vouches only for those that have it.

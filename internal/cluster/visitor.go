@@ -130,8 +130,9 @@ type result struct {
 	at      journal.Position
 	refused []int
 	failure string
-	// settlements are those of a transaction, to be made once it is committed.
-	settlements []settlement
+	// settlements are those of a transaction, to be made once it is committed. The
+	// tenant holds them no longer, so the end of its lane does not requeue them.
+	settlements *queue.Batch
 }
 
 // Why a transaction fails at its service.
@@ -196,8 +197,9 @@ func (t *tenant) takeParcel(w *queue.Work, r *codec.Reader) {
 		var full *queue.Queue
 		if res.at, full = w.CommitAll(b); full != nil {
 			res.failure = full.Owner().String() + " is full"
-		} else if svc.group != 0 {
-			res.settlements = settlements
+		} else if svc.group != 0 && len(settlements) > 0 {
+			res.settlements = new(queue.Batch)
+			t.add(res.settlements, settlements, true)
 		} else {
 			t.add(new(queue.Batch), settlements, true)
 		}
@@ -236,7 +238,7 @@ func (t *tenant) sendResults() {
 				return
 			}
 			if res.settlements != nil {
-				t.svc.do(func(w *queue.Work) { t.settle(w, res.settlements) })
+				t.svc.do(func(w *queue.Work) { w.Commit(res.settlements) })
 			}
 			if t.v.n.host.LocalAlarm() == "" { // an alarm reaches every publisher anyway
 				t.v.n.host.AwaitRoom(t.v.link.ctx.Done())

@@ -31,6 +31,7 @@ type entry struct {
 	// that were acked, in the queue where it should end.
 	fresh, taken int
 	seen         bool
+	buried       bool // its ack has been committed
 	// with is the first message of its transaction.
 	with *entry
 }
@@ -78,6 +79,14 @@ func (l *ledger) confirm(entries ...*entry) {
 	}
 }
 
+func (l *ledger) bury(d *amqp.Delivery) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if number := bt.NumberOf(string(d.Body)); number >= 0 && number < len(l.entries) {
+		l.entries[number].buried = true
+	}
+}
+
 // reader is one consumer's view of one queue.
 type reader struct {
 	*ledger
@@ -111,6 +120,9 @@ func (r *reader) check(d *amqp.Delivery) (ack bool) {
 	}
 	if r.queue != e.queue {
 		r.find("invented: %s delivered %v", r.queue, e)
+	}
+	if e.buried {
+		r.find("undone: the ack of %v had been committed", e)
 	}
 	if r.first || !d.Redelivered {
 		if e.fresh++; e.fresh > 1 {

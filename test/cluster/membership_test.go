@@ -66,6 +66,27 @@ func TestNodesFormOneClusterInAnyOrder(t *testing.T) {
 	}
 }
 
+func TestFormingSurvivesCrashesAtAnyMoment(t *testing.T) {
+	bt.Seeds(t, 30, 5, func(t *testing.T, rng *rand.Rand) {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t, rng, 3)
+			for range 10 {
+				for _, i := range rng.Perm(3) {
+					w.machines[i].start()
+				}
+				time.Sleep(time.Duration(rng.IntN(150)) * time.Millisecond)
+				if m := bt.Pick(rng, w.machines...); rng.IntN(2) == 0 {
+					m.kill()
+				} else {
+					w.cutPower(m)
+				}
+			}
+			w.startAll()
+			w.wantService()
+		})
+	})
+}
+
 func TestClusterShrinksToOneNodeAndKeepsItsMessages(t *testing.T) {
 	for last := range 3 {
 		t.Run(fmt.Sprint("n", last), func(t *testing.T) {

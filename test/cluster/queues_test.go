@@ -141,3 +141,35 @@ func TestAcknowledgedBindingHoldsAcrossAPartialPartition(t *testing.T) {
 		near.WantQueue(name, "routed")
 	})
 }
+
+func TestCommittedAckSurvivesABrokenLane(t *testing.T) {
+	inWorld(t, 3, func(t *testing.T, w *world) {
+		w.startAll()
+		ch := w.machines[0].channel()
+		name := ch.Queue(quorum())
+		for delay := range 30 {
+			ch.Put(name, "once")
+			tx := w.machines[1].dial().TxChannel()
+			d := tx.Take(name, "once")
+			bt.Must(t, d.Ack(false))
+			time.AfterFunc(time.Duration(delay)*time.Millisecond, func() { w.net.reset(1) })
+			err := tx.TxCommit()
+			time.Sleep(3 * time.Second)
+			if err == nil {
+				ch.WantQueue(name)
+			} else {
+				ch.Purge(name)
+			}
+		}
+	})
+}
+
+func TestExclusiveQueueGoesWithItsNode(t *testing.T) {
+	inWorld(t, 3, func(t *testing.T, w *world) {
+		w.startAll()
+		name := w.machines[1].channel().DeclareQueue("mine", bt.Exclusive, nil)
+		bt.Equal(t, "whether another node knows it", w.machines[0].queue(name) != nil, true)
+		w.cutPower(w.machines[1])
+		bt.Eventually(t, "another node knowing it", func() bool { return w.machines[0].queue(name) != nil }, false)
+	})
+}

@@ -213,8 +213,8 @@ func (s *simulation) finish() []string {
 	time.Sleep(time.Second)
 	s.load.stop()
 	s.awaitSteady()
-	names := slices.Concat([]string{"work", "dead", "solo", "kept", "once"}, s.load.declared)
-	if len(s.excused) == 0 {
+	names := slices.Concat([]string{"work", "dead", "solo", "committed", "kept", "once"}, s.load.declared)
+	if !slices.Contains(s.removed, s.machines[0]) {
 		names = append(names, "classic")
 	}
 	for _, m := range s.up() {
@@ -237,7 +237,7 @@ func (s *simulation) finish() []string {
 	for _, m := range s.up() {
 		s.await(func() string {
 			if used := m.diskUsed(); used > mib {
-				return fmt.Sprintf("%s uses %d bytes of disk for empty queues", m.name, used)
+				return fmt.Sprintf("%s uses %d bytes of disk for empty queues: %s", m.name, used, m.files())
 			}
 			return ""
 		})
@@ -285,7 +285,7 @@ func (s *simulation) empty(name string, count int) {
 	ch := conn.PlainChannel()
 	deliveries, err := ch.Consume(name, "", false, false, false, false, nil)
 	bt.Must(s.t, err)
-	reader := s.load.reader(name, name != "work" && name != "solo")
+	reader := s.load.reader(name, !slices.Contains([]string{"work", "solo", "committed"}, name))
 	for i := range count {
 		d := bt.Receive(s.t, fmt.Sprintf("message %d of the %d in %s", i+1, count, name), deliveries)
 		bt.Must(s.t, reader.settle(&d))

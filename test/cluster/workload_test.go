@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -20,7 +21,7 @@ func quorum(pairs ...any) amqp.Table {
 	return args
 }
 
-// standing is the queues that the workload begins with. Only work and solo are
+// standing is the queues that the workload begins with. The last three are
 // consumed while faults go on, so the others show exactly what was stored.
 var standing = []struct {
 	name string
@@ -31,6 +32,7 @@ var standing = []struct {
 	{"once", quorum("x-dedup-window", 3_600_000)},
 	{"dead", quorum()},
 	{"solo", quorum("x-delivery-limit", 10_000)},
+	{"committed", quorum("x-delivery-limit", 10_000)},
 	{"work", quorum("x-dead-letter-exchange", "", "x-dead-letter-routing-key", "dead", "x-delivery-limit", 10_000)},
 }
 
@@ -53,6 +55,7 @@ func newWorkload(w *world) *workload {
 		bt.Must(w.t, conn.Close())
 	}
 	l.keep(w.machines[1], false, func(c *client) error { return c.consume("solo") })
+	l.keep(w.machines[2], false, (*client).consumeInTransactions)
 	return l
 }
 
@@ -149,7 +152,7 @@ func (c *client) publish() error {
 	for err == nil && c.rest(60*time.Millisecond) {
 		for range 1 + c.rng.IntN(5) {
 			var wait func() bool
-			if wait, err = c.offer(c.compose(bt.Pick(c.rng, "kept", "work", "work", "solo", "classic")), ""); err != nil {
+			if wait, err = c.offer(c.compose(bt.Pick(c.rng, "kept", "work", "work", "solo", "committed", "classic")), ""); err != nil {
 				break
 			}
 			window <- wait
@@ -199,6 +202,25 @@ func (c *client) consume(queue string) error {
 	}
 	if c.ctx.Err() == nil && r != nil && !r.ending.Load() && r.Err() == nil {
 		c.report("interrupted: a consumer of %s, which runs on", c.m.name)
+	}
+	return nil
+}
+
+// consumeInTransactions makes acks that, once committed, nothing may undo.
+func (c *client) consumeInTransactions() error {
+	if err := errors.Join(c.Tx(), c.Qos(1, 0, false)); err != nil {
+		return err
+	}
+	deliveries, err := c.Consume("committed", "", false, false, false, false, nil)
+	if err != nil {
+		return err
+	}
+	reader := c.reader("committed", false)
+	for d := range deliveries {
+		if err := errors.Join(reader.settle(&d), c.TxCommit()); err != nil {
+			return err
+		}
+		c.bury(&d)
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ import (
 	bt "github.com/leveret-mq/leveret/internal/brokertest"
 	"github.com/leveret-mq/leveret/internal/cluster"
 	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/store/segment"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
 	"github.com/leveret-mq/leveret/internal/topology"
 	"github.com/leveret-mq/leveret/internal/wire"
@@ -221,6 +222,12 @@ func (m *machine) held(name string) queue.Stats {
 func (m *machine) diskUsed() int64 {
 	free, total, _ := m.disk.Space() // Only a hook makes it fail.
 	return int64(total - free)
+}
+
+func (m *machine) files() string {
+	journal, _ := m.disk.List("journal") // Only a hook makes these fail.
+	segments, _ := m.disk.List(segment.Dir)
+	return fmt.Sprintf("%d journal files and the segments %v", len(journal), segments)
 }
 
 // config leads a client to the node.

@@ -95,7 +95,7 @@ func (n *Node) Remove(name string, force bool) error {
 		n.spread(p)
 		return nil
 	})
-	if err != nil {
+	if err != nil || name == n.Name { // see vacate
 		return err
 	}
 	w := n.store.Work()

@@ -30,9 +30,10 @@ func (n *Node) keepPlan() {
 		if !n.Leads() {
 			continue
 		}
+		vacated := n.vacate()
 		err := n.editPlan(func(p *Plan) error {
 			n.spread(p)
-			n.conclude(p)
+			n.conclude(p, vacated)
 			if old := n.plan.Load(); reflect.DeepEqual(p.Groups, old.Groups) && len(p.Members) == len(old.Members) {
 				return errNoChange
 			}
@@ -72,6 +73,21 @@ func (n *Node) sweep(name string) (done bool) {
 	w := n.store.Work()
 	defer w.Finish()
 	return n.topology.DropWhere(w, func(q *topology.Queue) bool { return q.Place.Node == name && !q.Persists() && n.Gone(q.Place) }) == nil
+}
+
+// vacate deletes the classic queues of the leaving members that have no replicas
+// left, and returns their numbers. A node that removes itself cannot: it may be
+// out of the topology's group before it has finished.
+func (n *Node) vacate() (vacated []uint32) {
+	w := n.store.Work()
+	defer w.Finish()
+	p := n.plan.Load()
+	for _, m := range p.Members {
+		if p.relieved(m) && n.topology.DropWhere(w, func(q *topology.Queue) bool { return q.Place.Node == m.Name }) == nil {
+			vacated = append(vacated, m.Number)
+		}
+	}
+	return vacated
 }
 
 // load counts a member's replicas.
@@ -136,7 +152,7 @@ func (n *Node) spread(p *Plan) {
 }
 
 // conclude strikes out what the groups have carried out.
-func (n *Node) conclude(p *Plan) {
+func (n *Node) conclude(p *Plan, vacated []uint32) {
 	n.state.Lock()
 	defer n.state.Unlock()
 	for i := range p.Groups {
@@ -159,7 +175,7 @@ func (n *Node) conclude(p *Plan) {
 	// A node stops when it is struck out, so the topology must first do without its vote.
 	leader, c := n.leader(topologyGroup)
 	for _, m := range slices.Clone(p.Members) {
-		if leader != nil && p.relieved(m) && !slices.ContainsFunc(c.Replicas, func(r tracked) bool { return memberOf(r.ID) == m.Number }) {
+		if leader != nil && slices.Contains(vacated, m.Number) && !slices.ContainsFunc(c.Replicas, func(r tracked) bool { return memberOf(r.ID) == m.Number }) {
 			p.forget(m.Name)
 			p.Removed = append(p.Removed, m.Name)
 		}

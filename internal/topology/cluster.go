@@ -226,7 +226,7 @@ func (t *Topology) DropWhere(w *queue.Work, doomed func(*Queue) bool) error {
 			t.mu.Lock()
 			_, err := t.removeQueue(w, q)
 			t.mu.Unlock()
-			if err != nil {
+			if err != nil && v.Queue(q.Name) == q { // or else another node has deleted it
 				return err
 			}
 		}

@@ -75,7 +75,7 @@ func greeting(o Options) *wire.ConnectionStart {
 	return &wire.ConnectionStart{
 		VersionMinor: 9, Mechanisms: "PLAIN AMQPLAIN", Locales: "en_US",
 		ServerProperties: wire.Table{}.AppendTable("capabilities", capabilities).
-			AppendString("cluster_name", o.Broker.Topology().ClusterName(o.ClusterName)).
+			AppendString("cluster_name", o.Broker.ClusterName(o.ClusterName)).
 			AppendString("copyright", "Copyright (c) The Leveret Authors").
 			AppendString("information", "Licensed under the MIT licence").
 			AppendString("platform", runtime.Version()).

@@ -64,6 +64,7 @@ func TestAnyNodeShowsAndClosesTheClientsOfAll(t *testing.T) {
 	guest.get(path("channels", nameOf(anns.Conn)+" (1)")).has(`{"consumer_details": [{"active": true}]}`)
 	guest.get(path("connections", nameOf(anns.Conn), "channels")).has(`[{"number": 1}, {"number": 2}]`)
 	for _, c := range at {
+		c.get("/api/cluster-name").has(string(guest.get("/api/cluster-name").body))
 		c.get("/api/queues/%2F/q").has(`{"node": "n1", "state": "running", "messages_unacknowledged": 3, "consumer_details": [{"channel_details": {"user": "ann"}}]}`)
 		c.get("/api/queues/%2F/own").has(fmt.Sprintf(`{"node": "n2", "owner_pid_details": {"name": %q}}`, nameOf(anns.Conn)))
 		c.get("/api/overview?msg_rates_age=10&msg_rates_incr=5").has(`{"object_totals": {"connections": 2, "channels": 3, "queues": 2, "consumers": 1},

@@ -13,7 +13,7 @@ import (
 func overviewRoutes() []route {
 	return []route{
 		get("/api/overview", management, func(r *request) error { return r.show(r.overview) }).reaching(monitoredVHost),
-		get("/api/cluster-name", management, func(r *request) error { return r.reply(object{"name": r.broker.Topology().ClusterName(r.server.Node)}) }),
+		get("/api/cluster-name", management, func(r *request) error { return r.reply(object{"name": r.broker.ClusterName(r.server.Node)}) }),
 		put("/api/cluster-name", administrator, putClusterName),
 		get("/api/nodes", monitoring, listNodes),
 		get("/api/nodes/{node}", monitoring, getNode),
@@ -38,7 +38,7 @@ func (r *request) overview(v *view) object {
 	o := object{
 		"product_name": "Leveret", "product_version": version.Number(),
 		"rabbitmq_version": version.RabbitMQ, "management_version": version.RabbitMQ,
-		"cluster_name": r.broker.Topology().ClusterName(v.Node), "node": v.Node, "rates_mode": "basic", "disable_stats": !v.counts,
+		"cluster_name": r.broker.ClusterName(v.Node), "node": v.Node, "rates_mode": "basic", "disable_stats": !v.counts,
 		"default_queue_type": topology.Classic, "exchange_types": exchangeTypes(), "alarms": orEmpty(v.alarms()),
 	}
 	vhosts := r.vhosts()

@@ -3,6 +3,7 @@ package broker
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/cluster"
@@ -13,6 +14,16 @@ import (
 
 // Cluster returns this node's part in its cluster, or nil if it stands alone.
 func (b *Broker) Cluster() *cluster.Node { return b.cluster }
+
+// ClusterName returns the name that the cluster has been given. Until then it is
+// that of a lone node, or one that all the nodes of a cluster agree on.
+func (b *Broker) ClusterName(node string) string {
+	const enough = 8
+	if b.cluster != nil && len(b.cluster.ID()) >= enough {
+		node = "leveret-" + strings.ToLower(b.cluster.ID()[:enough])
+	}
+	return b.topology.ClusterName(node)
+}
 
 // Refresh makes the counts of queues on other nodes current.
 func (b *Broker) Refresh() {

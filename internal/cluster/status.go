@@ -56,6 +56,9 @@ type ReplicaStatus struct {
 	Lag uint64
 }
 
+// ID is the cluster's, or empty until the node has joined.
+func (n *Node) ID() string { return n.identity.Load().Cluster }
+
 // Changed returns a channel that is closed when Status may have changed.
 func (n *Node) Changed() <-chan struct{} {
 	n.state.Lock()

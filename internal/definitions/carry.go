@@ -26,7 +26,7 @@ var errCancelled = errors.New("the import was cancelled, and can be repeated")
 func (p *plan) carryOut() error {
 	w := p.broker.Work()
 	defer w.Finish()
-	steps := append(p.steps, p.limits...)
+	steps := slices.Concat(p.steps, p.limits)
 	for section, done := "", 0; len(steps) > 0; {
 		select {
 		case <-p.Cancel:

@@ -63,7 +63,7 @@ var amqp091 = label{"protocol", "amqp091"}
 
 func (s *scrape) identity() {
 	s.gauge("rabbitmq_identity_info", "The node and its cluster", 1,
-		label{"rabbitmq_node", s.Node}, label{"rabbitmq_cluster", s.Broker.Topology().ClusterName(s.Node)}, label{"rabbitmq_endpoint", string(s.endpoint)})
+		label{"rabbitmq_node", s.Node}, label{"rabbitmq_cluster", s.Broker.ClusterName(s.Node)}, label{"rabbitmq_endpoint", string(s.endpoint)})
 	s.gauge("rabbitmq_build_info", "The build", 1,
 		label{"rabbitmq_version", version.RabbitMQ}, label{"leveret_version", version.Number()}, label{"go_version", runtime.Version()})
 }

@@ -16,6 +16,7 @@ import (
 var (
 	delayedCount = flag.Int("delayed", 10_000_000, "how many messages BenchmarkDelay holds")
 	watch        = flag.Duration("watch", 150*time.Second, "how long BenchmarkDelay watches them come due; all of ten million take 1000s")
+	restart      = flag.Bool("restart", false, "have BenchmarkDelay restart the broker once it holds them")
 	headStart    = flag.Duration("head-start", time.Minute, "how long BenchmarkDelay has for publishing before the first is due")
 )
 
@@ -30,9 +31,9 @@ func BenchmarkDelay(b *testing.B) {
 	const duePerSecond, batch, prompt = 10_000, 100, 2 * time.Millisecond
 	for b.Loop() {
 		n := serve(b)
-		ch, publisher, consumer := n.Channel(b), n.Raw(b), n.Raw(b)
+		ch, publisher := n.Channel(b), n.Raw(b)
 		exchange := ch.Exchange("x-delayed-message", amqp.Table{"x-delayed-type": "direct"})
-		consumer.Call(&wire.BasicConsume{Queue: ch.BoundQueue(exchange, "k"), NoAck: true})
+		queue := ch.BoundQueue(exchange, "k")
 
 		// Times count from began. A message's body begins with its number.
 		began, random := time.Now(), rand.New(rand.NewPCG(1, 2))
@@ -65,7 +66,12 @@ func BenchmarkDelay(b *testing.B) {
 		}
 		b.ReportMetric(float64(len(due))/took.Seconds(), "published/s")
 		b.ReportMetric(n.peakMemory(), "loaded-MiB")
-		time.Sleep(*headStart - took)
+		if *restart {
+			n.restart()
+		}
+		consumer := n.Raw(b)
+		consumer.Call(&wire.BasicConsume{Queue: queue, NoAck: true})
+		time.Sleep(*headStart - time.Since(began))
 
 		waits, cpu := make([]time.Duration, 0, awaited), n.cpu()
 		for left := awaited; left > 0; {

@@ -27,23 +27,37 @@ const (
 // node is a running leveret serve.
 type node struct {
 	*bt.Broker
-	b           *testing.B
-	pid         int
-	binary, url string
+	b                *testing.B
+	process          *bt.Process
+	binary, dir, url string
 }
 
 func serve(b *testing.B) *node {
 	b.Helper()
 	binary, err := bt.Build(b.TempDir())
 	bt.Must(b, err)
-	process := bt.Launch(b, exec.Command(binary, "serve", "--data-dir", b.TempDir(), "--amqp-addr", "127.0.0.1:0", "--http-addr", "127.0.0.1:0"))
-	broker, httpAddr := process.Ready()
-	return &node{broker, b, process.Pid, binary, "http://guest:guest@" + httpAddr}
+	n := &node{b: b, binary: binary, dir: b.TempDir()}
+	n.start()
+	return n
+}
+
+func (n *node) start() {
+	n.b.Helper()
+	n.process = bt.Launch(n.b, exec.Command(n.binary, "serve", "--data-dir", n.dir, "--amqp-addr", "127.0.0.1:0", "--http-addr", "127.0.0.1:0"))
+	broker, httpAddr := n.process.Ready()
+	n.Broker, n.url = broker, "http://guest:guest@"+httpAddr
+}
+
+func (n *node) restart() {
+	n.b.Helper()
+	bt.Must(n.b, n.process.Signal(os.Interrupt))
+	bt.Equal(n.b, "exit code", n.process.ExitCode(), 0)
+	n.start()
 }
 
 func (n *node) proc(file string) string {
 	n.b.Helper()
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", n.pid, file))
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", n.process.Pid, file))
 	bt.Must(n.b, err)
 	return string(text)
 }

@@ -85,7 +85,7 @@ func TestExplainSaysWhyEachNearBindingMissed(t *testing.T) {
 		{kind: "direct", bound: "order", key: "orders", want: "differs by 1 character"},
 		{kind: "direct", bound: "order", key: "refund", want: "for another key"},
 		{kind: "topic", bound: "order.*", key: "Order.paid", want: "only the case differs"},
-		{kind: "topic", bound: "*.paid.#", key: "order.payed.eu", want: `word 2 is "payed", not "paid"`},
+		{kind: "topic", bound: "*.paid.#", key: "order.pay.eu", want: `word 2 is "pay", not "paid"`},
 		{kind: "topic", bound: "order.*", key: "order.paid.eu", want: `no place for word 3, "eu"`},
 		{kind: "topic", bound: "order.*", key: "order", want: `lacks "*" as word 2`},
 		{kind: "topic", bound: "order*", key: "orders", want: "a wildcard must be a whole word"},

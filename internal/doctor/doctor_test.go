@@ -241,7 +241,7 @@ func TestArgumentsThatLookMisspeltOrMisplacedAreFound(t *testing.T) {
 	p := admit(t, broker.Options{})
 	for written, meant := range map[string]string{
 		"x-mesage-ttl": "x-message-ttl", "message-ttl": "x-message-ttl", "x_message_ttl": "x-message-ttl", "X-Max-Length": "x-max-length",
-		"x-ttl": "x-message-ttl", "x-deadletter-exchange": "x-dead-letter-exchange", "x-max-lenght": "x-max-length",
+		"x-ttl": "x-message-ttl", "x-deadletter-exchange": "x-dead-letter-exchange", "x-mx-length": "x-max-length",
 	} {
 		queue := p.ch.Queue(table{written: 1})
 		p.wantOne(doctor.ArgumentMisspelt, queue, doctor.Details{"argument": written, "meant": meant})
@@ -361,8 +361,9 @@ func TestLostMessagesAndTheirOverflowAreFound(t *testing.T) {
 	session, err := p.Core.Visit("guest", "/")
 	bt.Must(t, err)
 	w := p.Core.Work()
-	session.LostPile(func(topology.Annex) bool { return true }).Purge(w)
+	_, _, err = session.LostPile(func(topology.Annex) bool { return true }).Purge(w)
 	w.Finish()
+	bt.Must(t, err)
 	p.want()
 }
 
@@ -452,7 +453,7 @@ func BenchmarkExamine(b *testing.B) {
 			return table{"x-dead-letter-exchange": "service-" + strconv.Itoa(n/2), "x-max-length": 10}
 		},
 		"broken": func(n int) table {
-			return table{"x-dead-letter-exchange": "servce-" + strconv.Itoa(n), "x-max-lenght": 10}
+			return table{"x-dead-letter-exchange": "servce-" + strconv.Itoa(n), "x-mx-length": 10}
 		},
 	} {
 		b.Run("queues=100000/"+name, func(b *testing.B) {

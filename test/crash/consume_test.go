@@ -13,9 +13,10 @@ import (
 
 // identify returns which copy a delivery from the queue is.
 func identify(prefix, queue, body, diedIn string) copyID {
-	if queue == dead {
+	switch queue {
+	case dead:
 		queue = strings.TrimPrefix(diedIn, prefix)
-	} else if queue == strays {
+	case strays:
 		queue = mended
 	}
 	return copyID{bt.NumberOf(body), queue}

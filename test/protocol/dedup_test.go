@@ -17,7 +17,7 @@ func withID(id, body string) amqp.Publishing {
 }
 
 func TestADuplicateIsConfirmedAndNotStored(t *testing.T) {
-	forEachQueueType(t, startOwn(t), func(t *testing.T, ch *bt.Channel, args table) {
+	forEachQueueType(t, startOwn(t), func(_ *testing.T, ch *bt.Channel, args table) {
 		exchange := ch.Exchange("fanout", nil)
 		queue, plain := ch.Queue(merged(args, deduplicates)), ch.BoundQueue(exchange, "")
 		ch.Bind(queue, exchange, "")

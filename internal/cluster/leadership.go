@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"maps"
-	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -144,7 +143,9 @@ func (g *group) tick() {
 // trim lets go of applied entries. An idle group keeps none.
 func (g *group) trim() {
 	n := g.n
-	needed := uint64(math.MaxUint64)
+	// Raft hears only of whole batches being applied, and reads the rest before it campaigns.
+	applied := g.raw.BasicStatus().Applied
+	needed := applied
 	if g.leads() {
 		g.raw.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
 			if index, ok := g.sending[id]; ok {
@@ -156,7 +157,7 @@ func (g *group) trim() {
 	}
 	g.log.trim(min(needed, g.marks[0]), 0)
 	g.log.trim(needed, keptTail/len(n.groups))
-	g.log.trim(math.MaxUint64, max(keptForFollower/len(n.groups), keptForFollower/3))
+	g.log.trim(applied, max(keptForFollower/len(n.groups), keptForFollower/3))
 }
 
 func (n *Node) memberUp(number uint32) bool {

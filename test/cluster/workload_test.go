@@ -195,7 +195,8 @@ func (c *client) consume(queue string) error {
 		if c.rng.IntN(8) == 0 {
 			c.rest(200 * time.Millisecond)
 		}
-		if c.rng.IntN(200) == 0 {
+		// The next consumer could overtake what this one leaves, so solo's stays.
+		if queue == "work" && c.rng.IntN(200) == 0 {
 			return nil // with messages unacked
 		}
 		_ = reader.settle(&d) // The deliveries end too.

@@ -52,3 +52,16 @@ func TestTheManualNamesEveryCommand(t *testing.T) {
 		}
 	}
 }
+
+func TestTheManualsCommandLinesParse(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	checked := 0
+	for _, path := range append(pages, "../../README.md") {
+		for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(readPage(t, path[len("../../"):]), -1) {
+			checked += checkExamples(t, strings.ReplaceAll(block[1], "\\\n", " "))
+		}
+	}
+	if checked == 0 {
+		t.Error("none was found")
+	}
+}

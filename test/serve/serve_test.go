@@ -76,6 +76,11 @@ func wantRefusal(t *testing.T, cmd *exec.Cmd, parts ...string) {
 	}
 	bt.Equal(t, "the number of lines", strings.Count(p.Output(), "\n"), 1)
 	wantMentions(t, p.Output(), append(parts, "leveret: ")...)
+	for _, part := range parts {
+		if filepath.IsAbs(part) {
+			bt.Equal(t, "the mentions of "+part, strings.Count(p.Output(), part), 1)
+		}
+	}
 }
 
 func TestReadyLineMeansThatBothPortsAnswer(t *testing.T) {

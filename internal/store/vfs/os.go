@@ -30,13 +30,18 @@ func OS(dir string) (FS, error) {
 		err = checkWritable(root)
 	}
 	if err != nil {
-		// The path inside the error repeats dir, or names a probe.
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
-		return nil, fmt.Errorf("cannot use %q as the data directory: %w", dir, err)
+		return nil, fmt.Errorf("cannot keep data there: %w", withoutPath(err))
 	}
 	return osFS{root}, nil
+}
+
+// withoutPath drops the path from an error about the directory as a whole. The
+// caller names the directory, and the path would repeat it or name a probe.
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
 }
 
 // makeDurableDir makes dir and its parents, and syncs each name that it adds.
@@ -104,9 +109,9 @@ func (o osFS) Lock() (io.Closer, error) {
 	lock := flock.New(o.path(LockName), flock.SetPermissions(fileMode))
 	switch locked, err := lock.TryLock(); {
 	case err != nil:
-		return nil, fmt.Errorf("lock %s: %w", o.root, err)
+		return nil, fmt.Errorf("cannot lock it: %w", withoutPath(err))
 	case !locked:
-		return nil, fmt.Errorf("lock %s: %w", o.root, ErrLocked)
+		return nil, ErrLocked
 	}
 	return lock, nil
 }

@@ -34,13 +34,22 @@ func (f FirstUser) user() topology.User {
 // still has its guest.
 func (b *Broker) replaceGuest(f FirstUser) error {
 	t := b.topology
-	if guest := t.User(topology.Guest); !f.chosen() || guest == nil || guest.Chosen {
+	if !f.chosen() {
+		return nil
+	}
+	name, guest := cmp.Or(f.Name, topology.Guest), t.User(topology.Guest)
+	if guest == nil || guest.Chosen {
+		// A node that has yet to join its cluster has no users at all.
+		if t.User(name) == nil && b.cluster == nil {
+			b.log.Warn("default-user was not created, since the built-in guest is already gone; a definitions file can add a user", "user", name)
+		}
+		return nil
+	}
+	if name != topology.Guest && t.User(name) != nil {
+		b.log.Warn("default-user exists already, so their password is unchanged and the built-in guest stays until you delete it", "user", name)
 		return nil
 	}
 	u, vhost := f.user(), cmp.Or(f.VHost, topology.DefaultVHost)
-	if u.Name != topology.Guest && t.User(u.Name) != nil {
-		return nil
-	}
 	_, err := t.PutVHost(vhost, func(*topology.VHostSpec, bool) error { return nil })
 	if err == nil {
 		_, err = t.PutUser(u.Name, func(old *topology.User, _ bool) error { *old = u; return nil })

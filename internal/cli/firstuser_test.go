@@ -82,3 +82,17 @@ func TestMistakesInTheSettingsDoNotQuoteThePassword(t *testing.T) {
 		}
 	}
 }
+
+func TestAFirstUserWhoIsNotCreatedIsLogged(t *testing.T) {
+	for want, earlier := range map[string][]string{
+		"guest is already gone": {"--default-user", "bob", "--default-pass", firstPassword},
+		"guest stays":           {"--definitions", savedAs(t, "d.json", `{"users": [{"name": "ann", "password": "a"}, {"name": "guest", "password": "guest"}]}`)},
+	} {
+		dir := t.TempDir()
+		t.Run("earlier start", func(t *testing.T) { serveUntilCleanup(t, append(earlier, "--data-dir", dir)...) })
+		t.Run(want, func(t *testing.T) {
+			log, _ := serveUntilCleanup(t, "--data-dir", dir, "--default-user", "ann", "--default-pass", firstPassword)
+			wantText(t, log.String(), want)
+		})
+	}
+}

@@ -156,6 +156,13 @@ func TestSettingAUserOrAVHostKeepsWhatIsNotNamed(t *testing.T) {
 	h.ok("vhosts", "delete", "shop", "--yes")
 }
 
+func TestAMisspeltTagIsPointedOut(t *testing.T) {
+	got := startBroker(t).pipe("", "users", "set", "ann", "--no-password", "--tags", "monitoring, managment")
+	if got.code != 0 || strings.Count(got.stderr, "grants nothing") != 1 || !strings.Contains(got.stderr, `"managment"`) {
+		t.Fatal(got)
+	}
+}
+
 func TestClientsAreListedAndClosed(t *testing.T) {
 	h := startBroker(t)
 	h.ok("queues", "declare", "q")

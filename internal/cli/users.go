@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/leveret-mq/leveret/internal/topology"
 )
 
 type usersCmd struct {
@@ -119,7 +122,21 @@ func (c *usersSetCmd) Run(ctx context.Context, api *client, out *output) error {
 		}
 		body["password"] = password
 	}
+	if c.Tags != nil {
+		remarkOnUnknownTags(out, *c.Tags)
+	}
 	return set(ctx, api, out, path, body, "user %q", c.User)
+}
+
+// remarkOnUnknownTags points out tags that grant nothing. The broker keeps any
+// tag, so a misspelt one would otherwise show only as a refused login.
+func remarkOnUnknownTags(out *output, tags string) {
+	known := []string{topology.TagAdministrator, topology.TagMonitoring, topology.TagPolicymaker, topology.TagManagement, topology.TagImpersonator}
+	for tag := range strings.SplitSeq(tags, ",") {
+		if tag = strings.TrimSpace(tag); tag != "" && !slices.Contains(known, tag) {
+			out.remark("The tag %q grants nothing. Those that do are %s.", tag, strings.Join(known, ", "))
+		}
+	}
 }
 
 func (c *usersSetCmd) newPassword(ctx context.Context, s *streams) (string, error) {

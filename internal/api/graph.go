@@ -8,8 +8,13 @@ import (
 	"github.com/leveret-mq/leveret/internal/topology"
 )
 
-// keysPerEdge is how many of its bindings' keys an edge lists.
-const keysPerEdge = 5
+const (
+	// keysPerEdge is how many of its bindings' keys an edge lists.
+	keysPerEdge = 5
+	// largeBreadth is how many neighbours of one vertex are taken in each direction
+	// when a vhost cannot be shown whole. More would be a list, not a picture.
+	largeBreadth = 8
+)
 
 func graphRoutes() []route { return []route{get("/api/graph/{vhost}", management, showGraph)} }
 
@@ -97,9 +102,9 @@ func (g graph) beyond(v vertex, downstream bool) (next []vertex) {
 }
 
 // around returns the focus, what leads to it and what it leads to, nearest
-// first, up to limit vertices. Each direction from each vertex takes its turn, so
-// that one exchange with thousands of queues does not crowd out all else.
-func (g graph) around(focus []vertex, limit int) map[vertex]bool {
+// first, up to limit vertices. Each direction from each vertex takes its turn, up
+// to breadth times, so that an exchange with thousands of queues crowds nothing out.
+func (g graph) around(focus []vertex, limit, breadth int) map[vertex]bool {
 	type walk struct {
 		from       vertex
 		downstream bool
@@ -113,7 +118,8 @@ func (g graph) around(focus []vertex, limit int) map[vertex]bool {
 	begin := func(v vertex, downstream bool) {
 		if chosen[v] = true; !walked[walk{v, downstream}] {
 			walked[walk{v, downstream}] = true
-			turns = append(turns, turn{g.beyond(v, downstream), downstream})
+			next := g.beyond(v, downstream)
+			turns = append(turns, turn{next[:min(len(next), breadth)], downstream})
 		}
 	}
 	for _, v := range focus {
@@ -197,12 +203,14 @@ func showGraph(r *request) error {
 	}
 	g := graphOf(r.broker.Topology(), r.vhost)
 	shown := g.everything(r.vhost)
-	total := len(shown)
-	if len(focus) == 0 && total > limit {
-		focus = append(focus, g.hub(shown))
+	total, breadth := len(shown), limit
+	if total > limit {
+		if breadth = largeBreadth; len(focus) == 0 {
+			focus = append(focus, g.hub(shown))
+		}
 	}
 	if len(focus) > 0 {
-		shown = g.around(focus, limit)
+		shown = g.around(focus, limit, breadth)
 	}
 	nodes, edges := g.describe(r.vhost, shown)
 	return r.reply(object{"total": total, "focus": focus, "nodes": nodes, "edges": edges})

@@ -43,6 +43,7 @@ func TestALargeGraphIsCutToANeighbourhood(t *testing.T) {
 
 	c.get(path("graph", "/") + "?limit=5").has(`{"total": 23, "focus": [{"kind": "exchange", "name": "hub"}], "nodes": [
 		{"name": "amq.topic"}, {"name": "dead"}, {"name": "hub", "hidden": 18}, {"name": "q00"}, {"name": "q01"}]}`)
+	c.get(path("graph", "/") + "?limit=22&exchange=hub").has(`{"nodes": [{}, {}, {"name": "hub", "hidden": 12}, {}, {}, {}, {}, {}, {}, {}, {}]}`)
 	c.get(path("graph", "/") + "?limit=4&queue=q07").has(`{"nodes": [
 		{"name": "amq.topic"}, {"name": "dead", "hidden": 19}, {"name": "hub", "hidden": 19}, {"name": "q07", "hidden": 0}]}`)
 	c.get(path("graph", "/") + "?exchange=amq.default&queue=nope").has(`{"edges": [], "nodes": [

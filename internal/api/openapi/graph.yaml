@@ -5,7 +5,8 @@ paths:
       description: >-
         With no exchange or queue named, it is the whole vhost if that is within the limit, and otherwise the
         neighbourhood of the exchange that has the most routes. A neighbourhood is what leads to the named objects and
-        what they lead to, nearest first. The default exchange's own bindings are left out, and so are built-in
+        what they lead to, nearest first, and in a vhost beyond the limit at most eight on each side of a node.
+        The default exchange's own bindings are left out, and so are built-in
         exchanges that nothing uses.
       parameters:
         - {name: exchange, in: query, schema: {type: array, items: {type: string}}}

@@ -32,7 +32,7 @@ export default defineConfig({
   build: {
     outDir,
     emptyOutDir: true,
-    target: ["chrome123", "firefox120", "safari17.5"],
+    target: ["chrome123", "firefox124", "safari17.5"],
     // The content security policy allows no data: address.
     assetsInlineLimit: 0,
     modulePreload: { polyfill: false },

@@ -16,8 +16,7 @@ type Names<P> = P extends `${string}{${infer Inner}}${infer Rest}`
   : never;
 type Values<P, V> = [Names<P>] extends [never] ? [] : [Record<Names<P>, V>];
 
-export const languages = { en: "English", "zh-CN": "简体中文" } as const;
-export type Language = keyof typeof languages;
+export type Language = "en" | "zh-CN";
 
 export const language = preference<Language>(
   "language",

@@ -1,5 +1,6 @@
 import { ChevronRight, Undo2 } from "lucide-preact";
 import { useState } from "preact/hooks";
+import { may } from "../api/rights";
 import { rich, t } from "../i18n";
 import { ago, bytes, count, dateTime } from "../lib/format";
 import { ExchangeLink, Key, QueueLink, to } from "../lib/links";
@@ -56,7 +57,7 @@ function About({ pile, message: m }: { pile: Pile; message: Message }) {
       {ownHeaders.length > 0 && [<h3>{t("Headers")}</h3>, <FieldList fields={Object.fromEntries(ownHeaders)} />]}
       {Object.keys(properties).length > 0 && [<h3>{t("Properties")}</h3>, <FieldList fields={properties} />]}
       <div class="actions">
-        {pile.replayable && (
+        {pile.replayable && may("write", vhost) && (
           <Button small icon={Undo2} onClick={() => openDialog(<Replay pile={pile} filter={{ id: m.id }} />)}>
             {t("Replay this message")}
           </Button>

@@ -1,5 +1,6 @@
 import { PackageCheck, Trash2, Undo2 } from "lucide-preact";
 import { change, url } from "../api/http";
+import { may } from "../api/rights";
 import { useLive } from "../api/useLive";
 import { rich, t } from "../i18n";
 import { ago, bytes, count, duration } from "../lib/format";
@@ -73,9 +74,11 @@ const columns = (): (Column<Shelf> | false)[] => [
     kind: "actions",
     from: "tablet",
     cell: (s) => [
-      <Button small icon={Undo2} onClick={() => openDialog(<Replay pile={shelfPile(s)} />)}>
-        {t("Replay")}
-      </Button>,
+      may("write", s.vhost) && (
+        <Button small icon={Undo2} onClick={() => openDialog(<Replay pile={shelfPile(s)} />)}>
+          {t("Replay")}
+        </Button>
+      ),
       <Button
         small
         kind="quiet"
@@ -137,9 +140,11 @@ export function LostShelf({ shelf }: { shelf: ShelfAddress }) {
       parent={{ title: t("Lost-and-found"), href: section("lost") }}
       about={<p>{rich("From {source}. Fix the cause, and then replay them.", { source: <Source shelf={shelf} /> })}</p>}
       actions={[
-        <Button icon={Undo2} onClick={() => openDialog(<Replay pile={pile} filter={messageFilter()} />)}>
-          {t("Replay")}
-        </Button>,
+        may("write", shelf.vhost) && (
+          <Button icon={Undo2} onClick={() => openDialog(<Replay pile={pile} filter={messageFilter()} />)}>
+            {t("Replay")}
+          </Button>
+        ),
         <Button kind="danger" icon={Trash2} onClick={() => openDialog(<Discard shelf={shelf} />)}>
           {t("Discard")}
         </Button>,

@@ -1,5 +1,5 @@
 import { Monitor, Moon, Sun } from "lucide-preact";
-import { language, languages, speak, t } from "../i18n";
+import { language, speak, t } from "../i18n";
 import { Segmented } from "../ui/Segmented";
 import { theme } from "./theme";
 
@@ -20,8 +20,8 @@ export function Preferences() {
         label={t("Language")}
         value={language.value}
         options={[
-          ["en", "EN", languages.en],
-          ["zh-CN", "中文", languages["zh-CN"]],
+          ["en", "EN"],
+          ["zh-CN", "中文"],
         ]}
         onChange={(next) => void speak(next)}
       />

@@ -23,7 +23,10 @@ const shorten = (text: string, most: number) =>
 const nameOf = ({ name }: GraphNode) => shorten(exchangeName(name), 30);
 
 const nodeWidth = (node: GraphNode) =>
-  Math.max(node.kind === "queue" ? 188 : 112, widthOf(nameOf(node), "560 13px Inter, sans-serif") + 56);
+  Math.max(
+    node.kind === "queue" ? 188 : widthOf(captionOf(node), "11px Inter, sans-serif") + 72,
+    widthOf(nameOf(node), "560 13px Inter, sans-serif") + 56,
+  );
 
 function captionOf({ kind, missing, type, messages, consumers }: GraphNode): string {
   if (missing) return t("Does not exist");

@@ -53,12 +53,15 @@ export function place({ nodes, edges }: Sketch): Placement {
     graph.setEdge(from, to, box(id, { width, height, labelpos: "c" }), id);
   layout(graph);
 
-  const placed = (id: string) => ({ x: 0, y: 0, width: 0, points: [], ...boxes.get(id) });
+  const placed = (id: string) => ({ x: 0, y: 0, width: 0, height: 0, points: [], ...boxes.get(id) });
   const paths = new Map<string, string>();
   for (const edge of edges) {
     const [from, to, label] = [placed(edge.from), placed(edge.to), placed(edge.id)];
     if (edge.from === edge.to) {
-      paths.set(edge.id, curve(label.points));
+      // An exchange that is bound to itself has a loop beneath it, with the label in that.
+      const [x, y] = [from.x, from.y + from.height / 2];
+      boxes.set(edge.id, { ...label, x, y: y + 22 });
+      paths.set(edge.id, `M${x + 30},${y} C${x + 60},${y + 30} ${x - 60},${y + 30} ${x - 31},${y + 2}`);
       continue;
     }
     // An edge leaves and meets its nodes at their sides, and runs level under its label.

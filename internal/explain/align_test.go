@@ -32,6 +32,7 @@ func TestASlipIsSmallForTheLengthOfTheName(t *testing.T) {
 	for pair, want := range map[[2]string]bool{
 		{"orders", "order"}: true, {"order.created", "order.craeted"}: true, {"eu", "us"}: false, {"a", "b"}: false,
 		{"paid", "sent"}: false, {"order.created", "order.refunded"}: false,
+		{"dead", "daed"}: true, {"mail", "mali"}: true, {"dead", "dual"}: false, {"eu", "ue"}: false,
 	} {
 		if _, got := Slip(pair[0], pair[1]); got != want {
 			t.Errorf("%q is a slip: %t, want %t", pair, got, want)

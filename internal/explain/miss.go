@@ -125,7 +125,21 @@ func nearer(x, y Miss) int {
 // enough for one to be a misspelling of the other.
 func Slip(x, y string) (distance int, likely bool) {
 	distance = levenshtein.ComputeDistance(x, y)
-	return distance, distance <= min(max(len(x), len(y))/3, 3)
+	return distance, distance <= min(max(len(x), len(y))/3, 3) || distance == 2 && swapped(x, y)
+}
+
+// swapped reports whether two names of four bytes or more differ only in the
+// order of two neighbours. That is two edits, but one slip of the fingers.
+func swapped(x, y string) bool {
+	if len(x) != len(y) || len(x) < 4 {
+		return false
+	}
+	for i := range len(x) - 1 {
+		if x[i] != y[i] {
+			return x[i] == y[i+1] && x[i+1] == y[i] && x[i+2:] == y[i+2:]
+		}
+	}
+	return false
 }
 
 // slipOfForm finds the mistakes that are hard to see, given how to match.

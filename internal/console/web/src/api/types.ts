@@ -57,6 +57,15 @@ export interface Node extends Measured<"mem_used" | "disk_free"> {
   disk_free_alarm?: boolean;
 }
 
+export interface Member {
+  name: string;
+  drained: boolean;
+  leaving: boolean;
+  /** The quorum queues that it leads, and those that it holds. */
+  leaders: number;
+  replicas: number;
+}
+
 export interface Setting {
   name: string;
   value: unknown;
@@ -81,7 +90,11 @@ export interface Queue extends Depths {
   memory?: number;
   message_stats?: MessageStats;
   node?: string;
-  leader?: string;
+  state?: "running" | "down" | "minority";
+  leader?: string | null;
+  at_risk?: boolean;
+  /** The replicas that are up, and not up to date. */
+  behind?: { node: string; lag: number; copying: boolean }[];
   members?: string[];
   online?: string[];
 }

@@ -22,13 +22,25 @@ export interface Finding {
       | "closed"
       | "connections"
       | "free"
-      | "limit",
+      | "limit"
+      | "queues"
+      | "total",
       number
     > &
       Record<
-        "exchange" | "key" | "similar" | "destination" | "cause" | "died_in" | "connection" | "argument" | "meant",
+        | "exchange"
+        | "key"
+        | "similar"
+        | "destination"
+        | "cause"
+        | "died_in"
+        | "connection"
+        | "argument"
+        | "meant"
+        | "node",
         string
-      > & { keys: string[] }
+      > &
+      Record<"keys" | "members" | "online", string[]> & { joined: boolean }
   >;
 }
 

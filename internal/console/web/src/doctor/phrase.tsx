@@ -167,8 +167,59 @@ function ofNode({ kind, details: d }: Finding, name: ComponentChildren): Phrasin
   }
 }
 
+function ofCluster({ kind, details: d }: Finding, name: ComponentChildren): Phrasing | undefined {
+  const replicas = t("Replicas within reach: {up} of {all}.", {
+    up: d.online?.length ?? 0,
+    all: d.members?.length ?? 0,
+  });
+  const absent = rich("{name} has not joined the cluster", { name });
+  switch (kind) {
+    case "cut-off":
+      return said(
+        d.joined ? rich("{name} is cut off from the cluster", { name }) : absent,
+        t("It blocks publishers, and what it shows may be out of date. Start the other nodes, or mend the network."),
+      );
+    case "node-down":
+      return said(
+        d.joined ? rich("{name} is down", { name }) : absent,
+        t("Start it, with an empty data directory if its disk is lost. If it is gone for good, remove it."),
+      );
+    case "queue-node-down":
+      return said(
+        rich("{name} has stopped", { name }),
+        t("It is a classic queue on {node}, which is down. Publishes to it are nacked until that node is back.", {
+          node: d.node ?? "",
+        }),
+      );
+    case "queue-leaderless":
+      return said(
+        rich("{name} has stopped", { name }),
+        replicas,
+        t("It elects a leader by itself once most of them hear one another."),
+      );
+    case "queue-at-risk":
+      return said(
+        rich("{name} is one failure from stopping", { name }),
+        replicas,
+        t("Bring back or add a node, and until then restart no other."),
+      );
+    case "replica-lagging":
+      return said(
+        rich("{name} lags on {n:queue|queues}", { name, n: d.queues ?? 0 }),
+        t("After a restart it catches up by itself. If the lag stays, look at its disk and its network."),
+      );
+    case "leaders-uneven":
+      return said(
+        rich("{name} leads {n} of {total} quorum queues", { name, n: d.queues ?? 0, total: d.total ?? 0 }),
+        t("A leader does most of a queue's work. Rebalance the cluster."),
+      );
+  }
+}
+
 /** A kind that this console does not know is shown in the broker's own words. */
 export function phrase(f: Finding): Phrasing {
   const name = subjectOf(f);
-  return ofRoutes(f, name) ?? ofQueues(f, name) ?? ofNode(f, name) ?? said(name, f.cause, f.fix.text);
+  return (
+    ofRoutes(f, name) ?? ofQueues(f, name) ?? ofNode(f, name) ?? ofCluster(f, name) ?? said(name, f.cause, f.fix.text)
+  );
 }

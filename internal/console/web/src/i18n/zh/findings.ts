@@ -75,4 +75,23 @@ export const findings = {
   "{n:connection|connections} opened and closed in a minute": "一分钟内建立又关闭了 {n} 个连接",
   "Look for a client that connects for each message, or is failing in a loop.":
     "请排查是否有客户端每发一条消息就连接一次，或在不断失败重连。",
+  "Replicas within reach: {up} of {all}.": "{all} 个副本中有 {up} 个在线。",
+  "{name} has not joined the cluster": "{name} 尚未加入集群",
+  "{name} is cut off from the cluster": "{name} 已与集群失去联系",
+  "It blocks publishers, and what it shows may be out of date. Start the other nodes, or mend the network.":
+    "它会阻塞发布方，显示的信息也可能已过时。请启动其他节点，或修复网络。",
+  "{name} is down": "{name} 已离线",
+  "Start it, with an empty data directory if its disk is lost. If it is gone for good, remove it.":
+    "请启动该节点；若磁盘已损坏，使用空的数据目录即可。若不再使用，请将其移出集群。",
+  "{name} has stopped": "{name} 已停止服务",
+  "It is a classic queue on {node}, which is down. Publishes to it are nacked until that node is back.":
+    "它是位于 {node} 上的经典队列，而该节点已离线。节点恢复之前，发往它的消息会被拒绝（nack）。",
+  "It elects a leader by itself once most of them hear one another.": "多数副本恢复通信后，会自动选出主副本。",
+  "{name} is one failure from stopping": "{name} 再发生一次故障就会停止服务",
+  "Bring back or add a node, and until then restart no other.": "请恢复或添加节点，在此之前不要重启其他节点。",
+  "{name} lags on {n:queue|queues}": "{name} 上有 {n} 个队列的副本落后",
+  "After a restart it catches up by itself. If the lag stays, look at its disk and its network.":
+    "重启后它会自动追上。若持续落后，请检查它的磁盘和网络。",
+  "{name} leads {n} of {total} quorum queues": "{total} 个仲裁队列中，有 {n} 个的主副本在 {name} 上",
+  "A leader does most of a queue's work. Rebalance the cluster.": "队列的大部分工作由主副本承担。请重新均衡集群。",
 };

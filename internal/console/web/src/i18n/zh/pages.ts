@@ -193,4 +193,13 @@ export const pages = {
   bounded: "限长",
   priority: "优先级",
   "dead letters": "死信",
+  Leaving: "正在移出",
+  Drained: "维护中",
+  Leaders: "主副本数",
+  Replicas: "副本数",
+  stopped: "已停止",
+  lagging: "副本落后",
+  "No leader": "无主副本",
+  "{name}, copying": "{name}（正在复制）",
+  "{name}, {n:record|records} behind": "{name}（落后 {n} 条记录）",
 };

@@ -1,23 +1,25 @@
-import type { Node } from "../../api/types";
+import { url } from "../../api/http";
+import type { Member, Node } from "../../api/types";
+import { useLive } from "../../api/useLive";
 import { Chart } from "../../charts/Chart";
 import { levels } from "../../charts/series";
 import { t } from "../../i18n";
-import { absent, bytes, duration } from "../../lib/format";
+import { absent, bytes, count, duration } from "../../lib/format";
 import { Status } from "../../ui/Badge";
 import { Panel } from "../../ui/Panel";
 import { Table } from "../../ui/Table";
 
-function State({ node }: { node: Node }) {
+function State({ node, member }: { node: Node; member?: Member }) {
   if (!node.running) return <Status tone="bad">{t("Not running")}</Status>;
   if (node.disk_free_alarm) return <Status tone="warning">{t("Disk alarm")}</Status>;
-  return node.mem_alarm ? (
-    <Status tone="warning">{t("Memory alarm")}</Status>
-  ) : (
-    <Status tone="good">{t("Running")}</Status>
-  );
+  if (node.mem_alarm) return <Status tone="warning">{t("Memory alarm")}</Status>;
+  if (member?.leaving) return <Status tone="warning">{t("Leaving")}</Status>;
+  return member?.drained ? <Status>{t("Drained")}</Status> : <Status tone="good">{t("Running")}</Status>;
 }
 
 export function Nodes({ nodes }: { nodes: Node[] }) {
+  const members = useLive<{ nodes?: Member[] }>(url(["cluster"])).data?.nodes;
+  const member = (node: Node) => members?.find(({ name }) => name === node.name);
   return (
     <Panel title={t("Nodes")} count={nodes.length}>
       <Table
@@ -26,7 +28,9 @@ export function Nodes({ nodes }: { nodes: Node[] }) {
         rowKey={({ name }) => name}
         columns={[
           { title: t("Name"), kind: "name", cell: ({ name }) => <bdi>{name}</bdi> },
-          { title: t("State"), cell: (node) => <State node={node} /> },
+          { title: t("State"), cell: (node) => <State node={node} member={member(node)} /> },
+          { title: t("Leaders"), kind: "number", cell: (node) => count(member(node)?.leaders) },
+          { title: t("Replicas"), kind: "number", from: "tablet", cell: (node) => count(member(node)?.replicas) },
           { title: t("Memory"), kind: "number", cell: (node) => bytes(node.mem_used) },
           { title: t("Free disk"), kind: "number", from: "tablet", cell: (node) => bytes(node.disk_free) },
           {

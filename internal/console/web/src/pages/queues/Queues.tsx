@@ -21,7 +21,7 @@ const query = {
   lengths_age: 60,
   lengths_incr: 2,
   columns: [
-    "vhost,name,type,durable,auto_delete,exclusive,policy,effective_settings,members,online",
+    "vhost,name,type,durable,auto_delete,exclusive,policy,effective_settings,state,members,online,behind",
     "consumers,messages_ready,messages_unacknowledged,messages_details",
     "message_stats.publish_details.rate,message_stats.deliver_get_details.rate",
   ].join(),

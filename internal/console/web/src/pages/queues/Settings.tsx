@@ -69,15 +69,23 @@ export function Settings({ queue: q }: { queue: Queue }) {
   );
 }
 
+function Replica({ queue: q, name }: { queue: Queue; name: string }) {
+  const behind = q.behind?.find(({ node }) => node === name);
+  if (q.online && !q.online.includes(name)) return <Status tone="bad">{t("{name}, offline", { name })}</Status>;
+  if (!behind) return <Status tone="good">{name}</Status>;
+  return (
+    <Status tone="warning">
+      {behind.copying
+        ? t("{name}, copying", { name })
+        : t("{name}, {n:record|records} behind", { name, n: behind.lag })}
+    </Status>
+  );
+}
+
 export function Placement({ queue: q }: { queue: Queue }) {
-  const online = q.online ?? q.members ?? [];
   const members = q.members?.map((name) => (
     <div key={name}>
-      {online.includes(name) ? (
-        <Status tone="good">{name}</Status>
-      ) : (
-        <Status tone="bad">{t("{name}, offline", { name })}</Status>
-      )}
+      <Replica queue={q} name={name} />
     </div>
   ));
   return (
@@ -87,7 +95,7 @@ export function Placement({ queue: q }: { queue: Queue }) {
           [t("Type"), q.type],
           [t("Durable"), q.durable ? t("Yes") : t("No")],
           [t("Vhost"), <bdi>{q.vhost}</bdi>],
-          q.leader ? [t("Leader"), q.leader] : [t("Node"), q.node],
+          q.members ? [t("Leader"), q.leader ?? t("No leader")] : [t("Node"), q.node],
           [t("Members"), members],
           [t("Size of bodies"), bytes(q.message_bytes)],
           [t("Memory"), bytes(q.memory)],

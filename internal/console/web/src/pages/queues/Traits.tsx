@@ -9,6 +9,8 @@ export function QueueTraits({ queue: q }: { queue: Queue }) {
   return (
     <span class="inline">
       {q.type !== "classic" && <Badge>{q.type}</Badge>}
+      {(q.state ?? "running") !== "running" && <Badge tone="bad">{t("stopped")}</Badge>}
+      {!!q.behind?.length && <Badge tone="warning">{t("lagging")}</Badge>}
       {away > 0 && <Badge tone="warning">{t("{n:member|members} offline", { n: away })}</Badge>}
       {!q.durable && <Badge>{t("transient")}</Badge>}
       {q.exclusive && <Badge>{t("exclusive")}</Badge>}

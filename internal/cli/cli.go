@@ -83,6 +83,7 @@ func newParser(grammar any, options ...kong.Option) *kong.Kong {
 		kong.Description("Leveret is a message broker that speaks AMQP 0-9-1."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.Help(printHelp),
+		durations,
 		serveDefaults,
 	)...)
 }

@@ -26,7 +26,7 @@ type serveCmd struct {
 	MemoryBudget     byteSize      `env:"LEVERET_MEMORY_BUDGET" placeholder:"SIZE" help:"Memory for messages; past it they go to disk. By default, 40% of the container's or machine's."`
 	DiskFreeLimit    byteSize      `env:"LEVERET_DISK_FREE_LIMIT" placeholder:"SIZE" help:"Free disk space at which publishers are blocked. By default 128MiB, or a quarter of a smaller disk."`
 	LostMaxSize      byteSize      `env:"LEVERET_LOST_MAX_SIZE" placeholder:"SIZE" help:"How much each vhost's lost-and-found keeps. By default 1GiB."`
-	LostMaxAge       time.Duration `env:"LEVERET_LOST_MAX_AGE" placeholder:"TIME" help:"How long the lost-and-found keeps a message. By default 168h, which is 7 days."`
+	LostMaxAge       time.Duration `env:"LEVERET_LOST_MAX_AGE" placeholder:"TIME" help:"How long the lost-and-found keeps a message. By default 7d."`
 	MaxMessageSize   byteSize      `env:"LEVERET_MAX_MESSAGE_SIZE" default:"${max_message_size}" placeholder:"SIZE" help:"The largest message body, up to 512MiB (${default})."`
 	HandshakeTimeout time.Duration `env:"LEVERET_HANDSHAKE_TIMEOUT" default:"${handshake_timeout}" placeholder:"TIME" help:"How long a client may take to connect (${default})."`
 	DefaultQueueType string        `env:"LEVERET_DEFAULT_QUEUE_TYPE" default:"classic" enum:"classic,quorum" placeholder:"TYPE" help:"The type of durable queues that name none, unless their vhost does: classic or quorum (${default})."`

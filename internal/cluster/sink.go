@@ -43,30 +43,33 @@ func (k *sink) Take(f *queue.Feed) bool {
 	t := k.t
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if k.room() {
-		if d := f.Next(); d != nil {
-			t.send(frameDeliveries, func(w *codec.Writer) {
-				w.Uint(uint64(k.queue.ID()))
-				w.Uint(k.handle)
-				for ; d != nil; d = k.next(f) {
-					before := len(*w)
-					queue.AppendDelivery(w, d)
-					t.hold(k.queue, k.handle, d.Ref)
-					k.sent, k.bytesSent = k.sent+1, k.bytesSent+uint64(len(d.Body))
-					f.Sent(len(*w) - before)
-				}
-			})
-		}
+	if d := k.next(f); d != nil {
+		t.send(frameDeliveries, func(w *codec.Writer) {
+			w.Uint(uint64(k.queue.ID()))
+			w.Uint(k.handle)
+			for ; d != nil; d = k.next(f) {
+				before := len(*w)
+				queue.AppendDelivery(w, d)
+				f.Sent(len(*w) - before)
+			}
+		})
 	}
 	k.parked = !k.room()
 	return !k.parked
 }
 
+// next takes a delivery, if there is room. It is held from then on, even if the
+// lane has ended and it is never sent, so that evict gives it back.
 func (k *sink) next(f *queue.Feed) *queue.Delivery {
 	if !k.room() {
 		return nil
 	}
-	return f.Next()
+	d := f.Next()
+	if d != nil {
+		k.t.hold(k.queue, k.handle, d.Ref)
+		k.sent, k.bytesSent = k.sent+1, k.bytesSent+uint64(len(d.Body))
+	}
+	return d
 }
 
 func (t *tenant) hold(q *queue.Queue, handle uint64, ref queue.Ref) {

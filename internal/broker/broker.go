@@ -232,7 +232,11 @@ func (b *Broker) Err() error {
 
 // BeginStop says that connections are about to be closed because the node is
 // stopping, so that auto-delete queues outlast their consumers.
-func (b *Broker) BeginStop() { b.stopping.Store(true) }
+func (b *Broker) BeginStop() {
+	if b.stopping.Store(true); b.cluster != nil {
+		b.cluster.BeginStop()
+	}
+}
 
 // Close syncs everything and unlocks the data directory. All sessions must have ended.
 func (b *Broker) Close() error {

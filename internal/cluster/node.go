@@ -85,6 +85,7 @@ type Node struct {
 	settled  atomic.Bool          // it has applied an entry of a leader that it has heard from
 	lease    atomic.Int64         // until when it is current, in the store's time
 	alarm    atomic.Pointer[string]
+	stopping atomic.Bool
 	leaving  atomic.Bool
 	inbox    inbox
 
@@ -191,6 +192,10 @@ func (n *Node) Start(j *journal.Journal) error {
 	}
 	return nil
 }
+
+// BeginStop says that clients are about to be closed. If the node is cut off, they
+// no longer wait for leaders that it cannot find.
+func (n *Node) BeginStop() { n.stopping.Store(true) }
 
 // Leave hands the node's leaderships to others, and lets what it has forwarded
 // get there. It comes before Close, once clients have gone.

@@ -79,7 +79,7 @@ func (p *port) send(kind frameKind, fill func(w *codec.Writer)) {
 // steer gives the port its route, which mostly is the one that it has.
 func (p *port) steer(r route) {
 	p.mu.Lock()
-	if p.site.group != 0 && r.epoch < p.lastEpoch {
+	if p.site.group != 0 && r.link != nil && r.epoch < p.lastEpoch {
 		r = route{} // a leader that does not know that it has been replaced
 	}
 	if r.link != nil && r != p.route && r.link == p.lastLink && r.epoch == p.lastEpoch {

@@ -84,7 +84,7 @@ func (n *Node) routeTo(s site) route {
 	if epoch == 0 || p.client == nil || p.client.ctx.Err() != nil {
 		// A node that has just started has not heard from everyone yet.
 		starting := time.Since(n.started) < downAfter
-		return route{down: s.group == 0 && !n.up(p) && !starting}
+		return route{down: s.group == 0 && !n.up(p) && !starting || n.stopping.Load() && !n.Current()}
 	}
 	return route{link: p.client, epoch: epoch}
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/leveret-mq/leveret/internal/store/vfs"
 )
 
-// inWorld runs a test in a bubble, with that many nodes that have not been started.
-func inWorld(t *testing.T, size int, test func(t *testing.T, w *world)) {
+// inWorld runs a test in a bubble, with three nodes that have not been started.
+func inWorld(t *testing.T, test func(t *testing.T, w *world)) {
 	t.Helper()
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) { test(t, newWorld(t, rand.New(rand.NewPCG(1, 0)), size)) })
+	synctest.Test(t, func(t *testing.T) { test(t, newWorld(t, rand.New(rand.NewPCG(1, 0)), 3)) })
 }
 
 // channel opens a channel in confirm mode.
@@ -53,7 +53,7 @@ func TestNodesFormOneClusterInAnyOrder(t *testing.T) {
 	for _, order := range [][3]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}} {
 		for _, gap := range []time.Duration{0, 5050 * time.Millisecond, 8 * time.Second} {
 			t.Run(fmt.Sprint(order, gap), func(t *testing.T) {
-				inWorld(t, 3, func(_ *testing.T, w *world) {
+				inWorld(t, func(_ *testing.T, w *world) {
 					for _, i := range order {
 						w.machines[i].start()
 						time.Sleep(gap)
@@ -90,7 +90,7 @@ func TestFormingSurvivesCrashesAtAnyMoment(t *testing.T) {
 func TestClusterShrinksToOneNodeAndKeepsItsMessages(t *testing.T) {
 	for last := range 3 {
 		t.Run(fmt.Sprint("n", last), func(t *testing.T) {
-			inWorld(t, 3, func(t *testing.T, w *world) {
+			inWorld(t, func(t *testing.T, w *world) {
 				w.startAll()
 				ch := w.machines[last].channel()
 				name := ch.Queue(quorum())
@@ -110,7 +110,7 @@ func TestClusterShrinksToOneNodeAndKeepsItsMessages(t *testing.T) {
 }
 
 func TestWrongSecretIsRefused(t *testing.T) {
-	inWorld(t, 3, func(_ *testing.T, w *world) {
+	inWorld(t, func(_ *testing.T, w *world) {
 		w.machines[2].options.Cluster.Secret = "another secret"
 		for _, m := range w.machines {
 			m.start()
@@ -124,7 +124,7 @@ func TestWrongSecretIsRefused(t *testing.T) {
 func TestDuplicateNameIsRefused(t *testing.T) {
 	for _, copied := range []bool{false, true} {
 		t.Run(fmt.Sprint("copied=", copied), func(t *testing.T) {
-			inWorld(t, 3, func(_ *testing.T, w *world) {
+			inWorld(t, func(_ *testing.T, w *world) {
 				w.startAll()
 				original, twin := w.machines[1], w.addMachine(w.machines[1].options.Cluster.Peers)
 				o := twin.options.Cluster
@@ -142,7 +142,7 @@ func TestDuplicateNameIsRefused(t *testing.T) {
 }
 
 func TestDirectoryOfAnotherClusterIsRefused(t *testing.T) {
-	inWorld(t, 3, func(_ *testing.T, w *world) {
+	inWorld(t, func(_ *testing.T, w *world) {
 		w.startAll()
 		m := w.machines[2]
 		foreign := m.disk.Crash(w.rng)
@@ -161,7 +161,7 @@ func TestDirectoryOfAnotherClusterIsRefused(t *testing.T) {
 }
 
 func TestDirectoryOfAClusterNeedsItsSettings(t *testing.T) {
-	inWorld(t, 3, func(t *testing.T, w *world) {
+	inWorld(t, func(t *testing.T, w *world) {
 		w.startAll()
 		m, other := w.machines[1], w.machines[2]
 		bt.Must(t, m.stop())
@@ -177,7 +177,7 @@ func TestDirectoryOfAClusterNeedsItsSettings(t *testing.T) {
 }
 
 func TestSecondNodeWithDataIsRefused(t *testing.T) {
-	inWorld(t, 3, func(t *testing.T, w *world) {
+	inWorld(t, func(t *testing.T, w *world) {
 		m := w.machines[2]
 		m.alone(func() { m.channel().Queue(nil) })
 		w.machines[0].start()
@@ -202,7 +202,7 @@ func (m *machine) alone(meanwhile func()) {
 }
 
 func TestRemovingANodeThatAMajorityNeedsIsRefused(t *testing.T) {
-	inWorld(t, 3, func(t *testing.T, w *world) {
+	inWorld(t, func(t *testing.T, w *world) {
 		w.startAll()
 		w.machines[2].kill()
 		time.Sleep(3 * time.Second)
@@ -212,7 +212,7 @@ func TestRemovingANodeThatAMajorityNeedsIsRefused(t *testing.T) {
 }
 
 func TestLeadersSpreadAndComeBackAfterARebalance(t *testing.T) {
-	inWorld(t, 3, func(t *testing.T, w *world) {
+	inWorld(t, func(t *testing.T, w *world) {
 		w.startAll()
 		first := w.machines[0]
 		ch := first.channel()

@@ -179,7 +179,8 @@ func (p *process) load() {
 	p.clients = clients
 	job := func(what string, step func() bool) {
 		clients.Go(func() {
-			for clients.ctx.Err() == nil && step() {
+			for more := true; more; {
+				more = clients.ctx.Err() == nil && step()
 			}
 			if clients.ctx.Err() == nil && !p.ending.Load() {
 				f.report("interrupted: the %s of %s, which runs on", what, p.name)

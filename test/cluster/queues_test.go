@@ -12,7 +12,7 @@ import (
 )
 
 func TestNodeWithDataBecomesTheFirstMember(t *testing.T) {
-	inWorld(t, 3, func(t *testing.T, w *world) {
+	inWorld(t, func(t *testing.T, w *world) {
 		first, other := w.machines[2], w.machines[0]
 		first.alone(func() {
 			ch := first.channel()
@@ -58,7 +58,7 @@ func TestReplicaCatchesUpOnABacklogFarBeyondItsMemory(t *testing.T) {
 	const count, size = 6000, 4 * kib
 	for _, wiped := range []bool{false, true} {
 		t.Run(fmt.Sprint("wiped=", wiped), func(t *testing.T) {
-			inWorld(t, 3, func(t *testing.T, w *world) {
+			inWorld(t, func(t *testing.T, w *world) {
 				w.startAll()
 				late, ch := w.machines[2], w.machines[0].channel()
 				name := ch.Queue(quorum())
@@ -106,7 +106,7 @@ func TestReplicaCatchesUpOnABacklogFarBeyondItsMemory(t *testing.T) {
 }
 
 func TestClassicQueueIsUnavailableWhileItsNodeIsDown(t *testing.T) {
-	inWorld(t, 3, func(t *testing.T, w *world) {
+	inWorld(t, func(t *testing.T, w *world) {
 		w.startAll()
 		home, ch := w.machines[1], w.machines[0].channel()
 		name := home.channel().Queue(nil)
@@ -128,7 +128,7 @@ func TestClassicQueueIsUnavailableWhileItsNodeIsDown(t *testing.T) {
 
 // The node that is cut off from the declaring one still hears a majority.
 func TestAcknowledgedBindingHoldsAcrossAPartialPartition(t *testing.T) {
-	inWorld(t, 3, func(t *testing.T, w *world) {
+	inWorld(t, func(t *testing.T, w *world) {
 		w.startAll()
 		near, far := w.machines[0].channel(), w.machines[2].channel()
 		name := w.machines[1].channel().Queue(nil)
@@ -143,7 +143,7 @@ func TestAcknowledgedBindingHoldsAcrossAPartialPartition(t *testing.T) {
 }
 
 func TestCommittedAckSurvivesABrokenLane(t *testing.T) {
-	inWorld(t, 3, func(t *testing.T, w *world) {
+	inWorld(t, func(t *testing.T, w *world) {
 		w.startAll()
 		ch := w.machines[0].channel()
 		name := ch.Queue(quorum())
@@ -165,11 +165,27 @@ func TestCommittedAckSurvivesABrokenLane(t *testing.T) {
 }
 
 func TestExclusiveQueueGoesWithItsNode(t *testing.T) {
-	inWorld(t, 3, func(t *testing.T, w *world) {
+	inWorld(t, func(t *testing.T, w *world) {
 		w.startAll()
 		name := w.machines[1].channel().DeclareQueue("mine", bt.Exclusive, nil)
 		bt.Equal(t, "whether another node knows it", w.machines[0].queue(name) != nil, true)
 		w.cutPower(w.machines[1])
 		bt.Eventually(t, "another node knowing it", func() bool { return w.machines[0].queue(name) != nil }, false)
+	})
+}
+
+func TestNodeThatIsCutOffStopsWithoutWaitingForACommit(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.startAll()
+		name, tx := w.machines[0].channel().Queue(quorum()), w.machines[0].dial().TxChannel()
+		w.cutPower(w.machines[1:]...)
+		bt.Must(t, tx.Publish("", name, false, false, bt.Text("stranded")))
+		result := make(chan error, 1)
+		go func() { result <- tx.TxCommit() }()
+		time.Sleep(3 * time.Second)
+		began := time.Now() // The bubble's clock does not depend on the machine.
+		bt.Must(t, w.machines[0].stop())
+		bt.Equal(t, "whether it stopped at once", time.Since(began) < 5*time.Second, true)
+		bt.Equal(t, "whether the commit failed", <-result != nil, true)
 	})
 }

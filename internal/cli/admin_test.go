@@ -156,6 +156,7 @@ func TestSettingAUserOrAVHostKeepsWhatIsNotNamed(t *testing.T) {
 	h.ok("vhosts", "delete", "shop", "--yes")
 }
 
+//nolint:misspell // The slip is what is tested.
 func TestAMisspeltTagIsPointedOut(t *testing.T) {
 	got := startBroker(t).pipe("", "users", "set", "ann", "--no-password", "--tags", "monitoring, managment")
 	if got.code != 0 || strings.Count(got.stderr, "grants nothing") != 1 || !strings.Contains(got.stderr, `"managment"`) {

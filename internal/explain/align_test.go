@@ -28,6 +28,7 @@ func TestAlignFindsNoChangeExactlyWhenTheMatcherMatches(t *testing.T) {
 	}
 }
 
+//nolint:misspell // The slips are what is tested.
 func TestASlipIsSmallForTheLengthOfTheName(t *testing.T) {
 	for pair, want := range map[[2]string]bool{
 		{"orders", "order"}: true, {"order.created", "order.craeted"}: true, {"eu", "us"}: false, {"a", "b"}: false,

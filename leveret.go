@@ -70,10 +70,15 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
+	var sizes broker.Sizes
+	if c.InMemory {
+		// Here the journal is memory too, and each commit takes a whole block of it.
+		sizes = broker.Sizes{JournalFile: 4 << 20, Checkpoint: 16 << 20}
+	}
 	// The directory comes first: of two brokers started alike, the second should
 	// say that, rather than that a port is taken.
 	core, err := broker.Open(broker.Options{
-		FS: fs, Logger: c.Logger, MemoryBudget: c.MemoryBudget, DiskFreeLimit: c.DiskFreeLimit,
+		FS: fs, Logger: c.Logger, MemoryBudget: c.MemoryBudget, DiskFreeLimit: c.DiskFreeLimit, Sizes: sizes,
 		LostMaxSize: c.LostMaxSize, LostMaxAge: c.LostMaxAge, DefaultQueueType: c.DefaultQueueType, Cluster: peers,
 		FirstUser: broker.FirstUser{Name: c.DefaultUser, Password: c.DefaultPass, VHost: c.DefaultVHost},
 	})

@@ -105,11 +105,6 @@ export function Listing<Row>({ path, query, sort = "name", filter = t("Filter by
 
 /** The column for the vhost, which a listing has only while it mixes several. */
 export const vhostColumn = (): Column<{ vhost: string }> | false =>
-  mixedVhosts.value && {
-    title: t("Vhost"),
-    sort: "vhost",
-    from: "tablet",
-    cell: ({ vhost }) => <bdi class="muted">{vhost}</bdi>,
-  };
+  mixedVhosts.value && { title: t("Vhost"), sort: "vhost", cell: ({ vhost }) => <bdi class="muted">{vhost}</bdi> };
 
 export const namedKey = ({ vhost, name }: { vhost: string; name: string }) => JSON.stringify([vhost, name]);

@@ -7,7 +7,7 @@ import { findingsAbout } from "../../doctor/findings";
 import { t } from "../../i18n";
 import { amount, count } from "../../lib/format";
 import { QueueLink } from "../../lib/links";
-import { scoped } from "../../shell/scope";
+import { mixedVhosts, scoped } from "../../shell/scope";
 import { Button } from "../../ui/Button";
 import { openDialog } from "../../ui/Dialog";
 import { Empty } from "../../ui/Empty";
@@ -47,7 +47,11 @@ const columns = (): (Column<Queue> | false)[] => [
   { title: t("Name"), sort: "name", kind: "name", cell: (q) => <Name queue={q} /> },
   vhostColumn(),
   { title: t("Traits"), from: "laptop", cell: (q) => <QueueTraits queue={q} /> },
-  { title: t("Last minute"), cell: (q) => <Sparkline points={levels(q.messages_details)} /> },
+  {
+    title: t("Last minute"),
+    from: mixedVhosts.value ? "tablet" : undefined,
+    cell: (q) => <Sparkline points={levels(q.messages_details)} />,
+  },
   figureColumn(t("Ready"), "messages_ready", count),
   figureColumn(t("Unacked"), "messages_unacknowledged", count, "tablet"),
   figureColumn(t("In/s"), "message_stats.publish_details.rate", amount, "tablet"),

@@ -93,15 +93,11 @@ func search(r *request) error {
 	if f.words = strings.Fields(strings.ToLower(f.Query)); len(f.words) == 0 {
 		return r.reply(f)
 	}
+	if f.searchConnections(r); r.relayed {
+		return r.reply(f) // the rest is the same on the node that asks
+	}
 	for _, v := range r.vhosts() {
 		f.searchVHost(r, v)
-	}
-	for _, s := range r.broker.Sessions() {
-		if r.is(monitoring) || s.User() == r.user.Name {
-			given, _ := s.Client().Info(false).Properties.Get("connection_name")
-			h := hit{Kind: "connection", Name: s.Client().Name(), VHost: s.VHost().Name, Detail: string(given.Data)}
-			f.offer(h.Detail+" "+h.Name, h)
-		}
 	}
 	if r.is(administrator) {
 		for u := range r.broker.Topology().Users() {
@@ -109,6 +105,23 @@ func search(r *request) error {
 		}
 	}
 	return r.reply(f)
+}
+
+// searchConnections covers those of other nodes too.
+func (f *finder) searchConnections(r *request) {
+	offer := func(h hit) { f.offer(h.Detail+" "+h.Name, h) }
+	for _, s := range r.broker.Sessions() {
+		if r.is(monitoring) || s.User() == r.user.Name {
+			given, _ := s.Client().Info(false).Properties.Get("connection_name")
+			offer(hit{Kind: "connection", Name: s.Client().Name(), VHost: s.VHost().Name, Detail: string(given.Data)})
+		}
+	}
+	for _, theirs := range gather[finder](r) {
+		f.Total += theirs.Total - len(theirs.Hits)
+		for _, h := range theirs.Hits {
+			offer(h)
+		}
+	}
 }
 
 func (f *finder) searchVHost(r *request, v *topology.VHost) {

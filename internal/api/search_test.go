@@ -50,3 +50,10 @@ func TestSearchAndOwnPermissionsKeepToWhatTheCallerSees(t *testing.T) {
 	user.get("/api/whoami/permissions").has(`[{"vhost": "/", "configure": "", "write": "^a", "read": ".*"}]`)
 	c.addUser("watcher", "monitoring").get("/api/whoami/permissions").has(`[]`)
 }
+
+func TestSearchFindsTheConnectionsOfOtherNodes(t *testing.T) {
+	servers, at := startCluster(t)
+	at[0].put(path("queues", "/", "shop"), object{})
+	servers[2].DialConfig(t, amqp.Config{Properties: amqp.Table{"connection_name": "shop-front"}})
+	at[0].await("/api/search?q=shop", `{"total": 2, "hits": [{"kind": "queue"}, {"kind": "connection", "detail": "shop-front"}]}`)
+}

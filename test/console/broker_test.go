@@ -38,7 +38,8 @@ func TestNodesMembersAndUnknownFindingsAreShownBehindAProxy(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)
 	answers := map[string]string{
-		"/api/nodes": `[{"name": "n0", "running": true, "mem_used": 1048576}, {"name": "n1", "running": false}]`,
+		"/api/nodes":   `[{"name": "n0", "running": true, "mem_used": 1048576}, {"name": "n1", "running": false}]`,
+		"/api/cluster": `{"nodes": [{"name": "n0", "leaders": 1, "replicas": 2}]}`,
 		"/api/queues///q": `{"vhost": "/", "name": "q", "type": "quorum", "durable": true, "arguments": {},
 			"leader": "n0", "members": ["n0", "n1"], "online": ["n0"]}`,
 		"/api/doctor": `{"omitted": {}, "findings": [{"kind": "new-kind", "severity": "critical", "about": {"type": "node", "name": "n1"},
@@ -56,7 +57,7 @@ func TestNodesMembersAndUnknownFindingsAreShownBehindAProxy(t *testing.T) {
 	t.Cleanup(proxy.Close)
 
 	p := openTab(t, proxy.URL+"/mq/").logIn("guest", "guest")
-	p.sees("n0 Running 1 MiB", "n1 Not running", "It is not answering. Start it.")
+	p.sees("n0 Running 1 2 1 MiB", "n1 Not running", "It is not answering. Start it.")
 	p.click("From the command line")
 	p.sees("leveret status")
 	p.visit(place("queues", "/", "q"))

@@ -1,4 +1,4 @@
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { change, Refusal, url, user } from "../api/http";
 import type { Identity } from "../api/types";
 import { rich, t } from "../i18n";
@@ -30,7 +30,7 @@ function explain(error: Error): string {
 
 export function Login() {
   const { busy, error, run } = useAction();
-  useEffect(() => {
+  useLayoutEffect(() => {
     document.title = "Leveret";
     document.querySelector("input")?.focus();
   }, []);

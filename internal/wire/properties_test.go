@@ -42,7 +42,7 @@ func checkProperties(t *testing.T, p Properties, b BasicProperties) {
 	must(t, p.Scan(&summary))
 	same(t, "summary", summary, Summary{
 		Headers: b.Headers, HasCC: second(b.Headers.Get("CC")), HasBCC: second(b.Headers.Get("BCC")),
-		Expiration: bytesOrNil(b.Expiration), UserID: bytesOrNil(b.UserID), ReplyTo: bytesOrNil(b.ReplyTo),
+		Expiration: bytesOrNil(b.Expiration), UserID: bytesOrNil(b.UserID), ReplyTo: bytesOrNil(b.ReplyTo), MessageID: bytesOrNil(b.MessageID),
 		DeliveryMode: octetOrZero(b.DeliveryMode), Priority: octetOrZero(b.Priority),
 	})
 

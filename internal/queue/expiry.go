@@ -142,6 +142,22 @@ func (b *block) nextDue() dueEntry {
 	return b.due[len(b.due)-1]
 }
 
+// dueWith returns next, which is due, and its ready neighbours that are due as
+// soon. Those that came in one batch under one TTL are.
+func (b *block) dueWith(next Ref) Span {
+	s := next.Span()
+	if b.unordered {
+		return s
+	}
+	for r := range b.readyIn(Span{s.Base, ^uint64(0)}.within(next+1, b.end)).refs() {
+		if b.deadlineOf(r) > b.bound {
+			break
+		}
+		s.Mask |= r.Span().Mask
+	}
+	return s
+}
+
 func (b *block) pruneIndex() {
 	for n := len(b.due); n > 0 && b.readyIn(b.due[n-1].ref.Span()).Mask == 0; n-- {
 		b.due = b.due[:n-1]
@@ -166,8 +182,9 @@ func (q *Queue) expire(w *Work, by int64) int64 {
 				q.setBound(b, e.at)
 				q.tend(b, by)
 			} else {
-				q.kill(w, b, e.ref.Span(), Expired)
-				q.fuel--
+				s := b.dueWith(e.ref)
+				q.kill(w, b, s, Expired)
+				q.fuel -= s.Len()
 			}
 		}
 	}

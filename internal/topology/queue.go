@@ -276,7 +276,10 @@ func (t *Topology) Disown(w *queue.Work, o *Owner) {
 func (t *Topology) newQueue(q *Queue, id queue.ID, s *Settings) *Queue {
 	id = cmp.Or(id, t.nextID)
 	t.nextID = max(t.nextID, id+1)
-	q.settings.Store(s)
+	if t.settings == nil || *t.settings != *s {
+		t.settings = s
+	}
+	q.settings.Store(t.settings)
 	if t.cluster != nil {
 		q.Queue = t.cluster.Open(q, id, s.Config)
 	} else {

@@ -43,7 +43,8 @@ type Topology struct {
 	last     journal.Position // the end of the latest command that was recorded
 	index    uint64           // in a cluster, the Raft index of the latest command
 	nextID   queue.ID
-	snapshot []byte // of the present state, or nil
+	snapshot []byte    // of the present state, or nil
+	settings *Settings // of the newest queue, which the next shares if it can
 }
 
 // New returns an empty topology whose queues will live in store.

@@ -77,7 +77,7 @@ func newConn(s *Server, nc net.Conn, secure *tls.Config) *conn {
 		server: s, broker: s.Broker, pool: s.Broker.Pool(),
 		channels: map[uint16]*channel{}, frameMax: frameMaxBeforeLogin, aborted: make(chan struct{}), done: make(chan struct{}),
 	}
-	c.in.pool = c.pool
+	c.in.pool, c.in.conversing = c.pool, true
 	if secure != nil {
 		c.tunnel = newTunnel(nc, secure, &c.in, &c.sending)
 		c.socket = c.tunnel

@@ -18,6 +18,8 @@ type input struct {
 	start, end int
 	size       int // of the next read
 	need       int // the whole size of the frame that has begun
+	// conversing says that more is likely to come in a moment.
+	conversing bool
 }
 
 func (in *input) unread() []byte {

@@ -36,9 +36,14 @@ func (c *conn) receive() (err error) {
 			err = nil // it comes again
 		}
 	} else {
+		if j := c.broker.Journal(); j.End() > j.Durable() {
+			c.in.conversing = false // the journal has more use for this core
+		}
 		n, err = c.socket.read()
 	}
 	c.countReceived(n)
+	// A client that sent little is likely to be waiting for the answer.
+	c.in.conversing = n < smallestRead
 	return err
 }
 

@@ -49,9 +49,7 @@ func (s *socket) read() (int, error) {
 }
 
 func (s *socket) readNow(fd uintptr) (done bool) {
-	// A client that sent little is likely to be waiting for the answer.
-	conversing := s.nRead > 0 && s.nRead < smallestRead
-	if s.tryRead(fd) || conversing && poll(func() bool { return s.tryRead(fd) }) {
+	if s.tryRead(fd) || s.in.conversing && poll(func() bool { return s.tryRead(fd) }) {
 		return true
 	}
 	s.in.idle()

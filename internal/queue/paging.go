@@ -14,11 +14,12 @@ const (
 	retryDelay = 250 * time.Millisecond
 )
 
-// allowance is the depth of ready messages that the queue keeps in memory even
-// when the node has room for more. Behind consumers that are only a little late
-// it is worth the memory to spare the disk; a real backlog is not.
-func (q *Queue) allowance() int64 {
-	if len(q.all) > 0 {
+// allowance is the depth of ready messages at which b leaves memory even when
+// the node has room for more. Behind consumers that are only a little late, or
+// when it is about to expire, it is worth the memory to spare the disk; in a real
+// backlog it is not.
+func (q *Queue) allowance(b *block) int64 {
+	if len(q.all) > 0 || b.earliest != never && !b.unordered && b.latest-q.store.Now() < int64(time.Second) {
 		return q.store.allowance
 	}
 	return q.store.allowance / 8
@@ -27,7 +28,7 @@ func (q *Queue) allowance() int64 {
 // seal closes b, which is a tail, and sends it to disk if it is deep in a backlog.
 func (q *Queue) seal(b *block) {
 	b.sealed = true
-	if q.readyBytes+int64(q.ready)*overhead > q.allowance() && !q.imminent(b) {
+	if q.readyBytes+int64(q.ready)*overhead > q.allowance(b) && !q.imminent(b) {
 		q.offload(b)
 	}
 }

@@ -57,7 +57,7 @@ func (b *block) overdue(now int64) bool { return now-b.due[max(len(b.due)-keptIn
 func (q *Queue) tend(b *block, now int64) {
 	switch {
 	case b.resident():
-		if b.dueThinly() && !b.overdue(now) && q.resident > q.allowance() && !b.dirty() && !q.imminent(b) {
+		if b.dueThinly() && !b.overdue(now) && q.resident > q.allowance(b) && !b.dirty() && !q.imminent(b) {
 			q.evict(b)
 		}
 	case len(b.due) == refillAt && b.ready > refillAt && !b.loading:

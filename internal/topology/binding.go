@@ -21,6 +21,7 @@ type BindingSpec struct {
 type Binding struct {
 	Source *Exchange
 	bindingKey
+	slot int // in its destination's set, which may move it under the topology's lock
 }
 
 // bindingKey tells apart the bindings of one source.
@@ -83,7 +84,7 @@ func (t *Topology) BindingsToQueue(q *Queue) []*Binding { return t.list(&q.incom
 func (t *Topology) list(set *bindingSet) []*Binding {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return slices.Collect(maps.Keys(*set))
+	return slices.Clone(*set)
 }
 
 // resolve returns the binding that spec names, whether or not it exists.
@@ -177,19 +178,28 @@ func (v *VHost) applyBinding(c *command) error {
 }
 
 // bindingSet is the bindings to one destination.
-type bindingSet map[*Binding]struct{}
+type bindingSet []*Binding
 
-func (s bindingSet) sources() []*Exchange {
+func (s *bindingSet) add(b *Binding) { b.slot, *s = len(*s), append(*s, b) }
+
+func (s *bindingSet) remove(b *Binding) {
+	last := len(*s) - 1
+	moved := (*s)[last]
+	(*s)[b.slot], moved.slot = moved, b.slot
+	*s = slices.Delete(*s, last, last+1)
+}
+
+func (s *bindingSet) sources() []*Exchange {
 	var sources []*Exchange
-	for b := range s {
+	for _, b := range *s {
 		sources = append(sources, b.Source)
 	}
 	return sources
 }
 
-func (s bindingSet) detach() {
-	for b := range s {
-		b.detach()
+func (s *bindingSet) detach() {
+	for len(*s) > 0 {
+		(*s)[len(*s)-1].detach()
 	}
 }
 
@@ -201,14 +211,12 @@ func (b *Binding) siblings() *bindingSet {
 }
 
 func (b *Binding) attach() {
-	x, set := b.Source, b.siblings()
+	x := b.Source
 	if x.outgoing == nil {
 		x.outgoing = map[bindingKey]*Binding{}
 	}
-	if *set == nil {
-		*set = bindingSet{}
-	}
-	x.outgoing[b.bindingKey], (*set)[b] = b, struct{}{}
+	x.outgoing[b.bindingKey] = b
+	b.siblings().add(b)
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.matcher.Bind(b.Key, b.Arguments(), b)
@@ -217,7 +225,7 @@ func (b *Binding) attach() {
 func (b *Binding) detach() {
 	x := b.Source
 	delete(x.outgoing, b.bindingKey)
-	delete(*b.siblings(), b)
+	b.siblings().remove(b)
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.matcher.Unbind(b.Key, b.Arguments(), b)

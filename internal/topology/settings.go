@@ -159,6 +159,9 @@ func (s *Settings) settleRetries() {
 }
 
 func (s *QueueSpec) checkArguments(v *VHost) error {
+	if len(s.Arguments) == 0 {
+		return nil
+	}
 	var settings Settings
 	for arg, setting := range s.resolve(nil, nil) {
 		if err := arg.set(&settings, setting.Value); err != nil {

@@ -144,10 +144,21 @@ func (r *request) challenge(reason string) error {
 
 // loopback reports that the request comes from this machine, and was meant for
 // it. A page that has rebound its own name to 127.0.0.1 passes the first test,
-// but the browser still sends that name as the host.
+// but the browser still sends that name as the host. A reverse proxy can pass both.
 func (r *request) loopback() bool {
 	host := strings.ToLower(hostOf(r.Host))
-	return isLoopback(hostOf(r.RemoteAddr)) && (host == "localhost" || isLoopback(host))
+	return isLoopback(hostOf(r.RemoteAddr)) && (host == "localhost" || isLoopback(host)) && !r.proxied()
+}
+
+// proxied reports the signs of a reverse proxy. A bare proxy_pass of nginx adds no
+// header and names the upstream as the host, but speaks HTTP/1.0.
+func (r *request) proxied() bool {
+	for name := range r.Header {
+		if name == "Forwarded" || name == "Via" || name == "X-Real-Ip" || strings.HasPrefix(name, "X-Forwarded-") {
+			return true
+		}
+	}
+	return !r.ProtoAtLeast(1, 1)
 }
 
 func hostOf(address string) string {

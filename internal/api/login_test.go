@@ -1,6 +1,8 @@
 package api_test
 
 import (
+	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -27,7 +29,7 @@ func TestSessionLastsFromLoginToLogout(t *testing.T) {
 	browser.post("/api/logout", nil)
 	browser.do("GET", "/api/whoami", nil).expect(401, "session has ended")
 
-	if _, cookie := guest.with("X-Forwarded-Proto", "https").logIn(); !cookie.Secure {
+	if _, cookie := guest.addUser("ann", "management").with("X-Forwarded-Proto", "https").logIn(); !cookie.Secure {
 		t.Errorf("behind TLS, the cookie is %s", cookie)
 	}
 }
@@ -58,5 +60,24 @@ func TestAnotherPageCannotActAsGuest(t *testing.T) {
 	guest.with("Host", "rebound.example").do("POST", "/api/login", credentials).expect(401, "localhost")
 	for _, host := range []string{"localhost", "LOCALHOST:8080", "[::1]:15672", "127.0.0.2"} {
 		guest.with("Host", host).get("/api/whoami")
+	}
+}
+
+func TestAProxyOnThisMachineDoesNotLetGuestIn(t *testing.T) {
+	b, guest := start(t)
+	ann := guest.addUser("ann", "management")
+	for _, header := range []string{"Forwarded", "Via", "X-Real-IP", "X-Forwarded-For", "X-Forwarded-Proto"} {
+		guest.with(header, "192.0.2.7").do("GET", "/api/whoami", nil).expect(401, "localhost")
+		ann.with(header, "192.0.2.7").get("/api/whoami")
+	}
+
+	socket, err := new(net.Dialer).DialContext(t.Context(), "tcp", b.HTTPAddr())
+	brokertest.Must(t, err)
+	defer socket.Close()
+	_, err = io.WriteString(socket, "GET /api/whoami HTTP/1.0\r\nHost: 127.0.0.1\r\nAuthorization: Basic Z3Vlc3Q6Z3Vlc3Q=\r\n\r\n")
+	brokertest.Must(t, err)
+	answer, err := io.ReadAll(socket)
+	if err != nil || !strings.Contains(string(answer), "via localhost") {
+		t.Errorf("over HTTP/1.0: %s, %v", answer, err)
 	}
 }

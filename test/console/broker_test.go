@@ -56,7 +56,8 @@ func TestNodesMembersAndUnknownFindingsAreShownBehindAProxy(t *testing.T) {
 	})))
 	t.Cleanup(proxy.Close)
 
-	p := openTab(t, proxy.URL+"/mq/").logIn("guest", "guest")
+	s.addUser("ann", "administrator", ".*") // guest cannot come through a proxy
+	p := openTab(t, proxy.URL+"/mq/").logIn("ann", "ann")
 	p.sees("n0 Running 1 2 1 MiB", "n1 Not running", "It is not answering. Start it.")
 	p.click("From the command line")
 	p.sees("leveret status")

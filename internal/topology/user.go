@@ -90,6 +90,33 @@ func (t *Topology) User(name string) *User { return t.users.get(name) }
 // Users yields every user, in no order.
 func (t *Topology) Users() iter.Seq[*User] { return t.users.all() }
 
+// administers reports that the user, who may be nil, can log in to the HTTP API
+// and manage the others there.
+func (u *User) administers() bool { return u != nil && u.Value != "" && u.HasTag(TagAdministrator) }
+
+// CheckAdministrators returns an error if replacing users by the given ones, or
+// deleting those that are nil, would take away the last who administers.
+func (t *Topology) CheckAdministrators(changed map[string]*User) error {
+	last := ""
+	for name, u := range changed {
+		if u.administers() {
+			return nil
+		}
+		if t.User(name).administers() {
+			last = max(last, name)
+		}
+	}
+	if last == "" {
+		return nil
+	}
+	for u := range t.Users() {
+		if _, changes := changed[u.Name]; !changes && u.administers() {
+			return nil
+		}
+	}
+	return invalid("without user '%s' no administrator could log in: first give another user a password and the tag administrator", last)
+}
+
 // PutUser creates a user or changes one. Edit is given a copy, whose slices and
 // maps it must replace rather than change.
 func (t *Topology) PutUser(name string, edit func(u *User, exists bool) error) (journal.Position, error) {

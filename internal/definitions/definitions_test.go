@@ -20,6 +20,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/brokertest"
 	"github.com/leveret-mq/leveret/internal/definitions"
+	"github.com/leveret-mq/leveret/internal/password"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
 )
 
@@ -128,7 +129,7 @@ vhost logs [false]: Leveret has no streams, so the default queue type is classic
 global parameter mqtt_default_vhosts [true]: Leveret does not speak MQTT
 shovel mover [true]: Leveret has no shovels
 federation-upstream east [true]: Leveret has no federation
-policy mirror [true]: Leveret supports none of its keys: ha-mode, ha-sync-mode; what it matched may now fall under 'brief'
+policy mirror [false]: Leveret supports none of its keys: ha-mode, ha-sync-mode; it stays, without effect, to keep 'brief' from what it matches
 policy brief [false]: Leveret does not support these keys, which were left out: ha-mode
 policy retention [true]: Leveret has no streams
 exchange dice [true]: Leveret has no exchanges of type 'x-random'
@@ -298,6 +299,34 @@ func TestFileWithUsersOfItsOwnReplacesGuestOnlyAtStart(t *testing.T) {
 		n.load(sample(t, "v4.json"), definitions.Options{AtStart: atStart})
 		brokertest.Equal(t, "guest has gone", n.Core.Topology().User("guest") == nil, atStart)
 	}
+}
+
+func TestAPolicyWithNoUsableKeyStillKeepsALowerOneAway(t *testing.T) {
+	n := fresh(t)
+	n.load(`{"queues": [{"name": "keep", "vhost": "/"}, {"name": "other", "vhost": "/"}]}`, definitions.Options{})
+	ch := n.Channel(t)
+	for _, queue := range []string{"keep", "other"} {
+		ch.Send("", queue, brokertest.Text("first"))
+		ch.Send("", queue, brokertest.Text("second"))
+		ch.Inspect(queue)
+	}
+	n.load(`{"policies": [
+		{"vhost": "/", "name": "cap", "pattern": "", "definition": {"max-length": 1}},
+		{"vhost": "/", "name": "mirror", "pattern": "^keep", "priority": 1, "definition": {"ha-mode": "all"}},
+		{"vhost": "/", "name": "lowest", "pattern": "", "priority": -1, "definition": {"ha-mode": "all"}}]}`, definitions.Options{})
+	ch.WantQueue("keep", "first", "second")
+	ch.WantQueue("other", "second")
+	brokertest.Equal(t, "policies", len(n.Core.Topology().VHost("/").Policies()), 2)
+}
+
+func TestAFileCannotGiveThePasswordGuestToAGuestWhoComesFromAnywhere(t *testing.T) {
+	n := node{brokertest.OpenNode(t, broker.Options{FS: vfs.NewMem(), FirstUser: broker.FirstUser{Password: "long and secret"}}), t}
+	for _, field := range []string{`"password": "guest"`, `"password_hash": "` + password.New(password.SHA256, "guest").Value + `"`} {
+		report := n.load(`{"users": [{"name": "guest", `+field+`}]}`, definitions.Options{})
+		brokertest.Equal(t, "notes", len(report.Unsupported), 1)
+		brokertest.Equal(t, "a login with guest", n.admits("guest", "guest"), false)
+	}
+	brokertest.Equal(t, "a login as before", n.admits("guest", "long and secret"), true)
 }
 
 func BenchmarkImportOf10000BoundQueues(b *testing.B) {

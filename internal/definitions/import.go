@@ -100,7 +100,7 @@ func Import(b *broker.Broker, data []byte, o Options) (*Report, error) {
 	p := &plan{
 		Options: o, broker: b, topology: b.Topology(),
 		report: Report{DryRun: o.DryRun, Loaded: map[string]int{}, Unsupported: []Note{}},
-		vhosts: map[string]*vhost{}, seen: map[identity]sighting{},
+		users:  map[string]*topology.User{}, vhosts: map[string]*vhost{}, seen: map[identity]sighting{},
 	}
 	if p.read(f); len(p.mistakes) > 0 {
 		return nil, p.mistakes
@@ -122,6 +122,7 @@ type plan struct {
 	steps    []step
 	limits   []step // they come last: a vhost may have more queues than it now allows
 
+	users  map[string]*topology.User // as the file would leave them
 	vhosts map[string]*vhost
 	seen   map[identity]sighting
 	// source is the vhost that the entries name, when they go Into another.
@@ -179,7 +180,8 @@ func (p *plan) read(f *file) {
 	for _, name := range f.unknown {
 		p.note(Note{Kind: "section", Name: name, Skipped: true, Reason: "Leveret knows no such section"})
 	}
-	p.noteUnshadowed()
+	p.keepShadows()
+	p.keepAdministrator()
 	p.dropGuest(len(f.sections["users"]) > 0)
 }
 

@@ -63,7 +63,9 @@ func (p *plan) policy(e *entry) {
 // policy is one of a file, and if it was skipped, where the report says so.
 type policy struct {
 	topology.Policy
-	note int // or -1
+	origin
+	note     int // or -1
+	mirrored bool
 }
 
 func (p *plan) readPolicy(e *entry, v *vhost, f *fields, operator bool) {
@@ -86,23 +88,29 @@ func (p *plan) readPolicy(e *entry, v *vhost, f *fields, operator bool) {
 		return
 	case keys != "" && len(spec.Definition) == 0:
 		e.skip("Leveret supports none of its keys: %s", keys)
-		v.policies = append(v.policies, policy{spec, len(p.report.Unsupported)})
+		v.policies = append(v.policies, policy{spec, e.origin, len(p.report.Unsupported), slices.Contains(unknown, "ha-mode")})
 		return
 	case keys != "":
 		e.remark("Leveret does not support these keys, which were left out: %s", keys)
 	}
 	e.check("", spec.Check())
-	v.policies = append(v.policies, policy{spec, -1})
-	e.do(v.change(func(w *queue.Work, live *topology.VHost) (journal.Position, error) {
-		return p.topology.PutPolicy(w, live, spec)
-	}))
+	v.policies = append(v.policies, policy{Policy: spec, note: -1})
+	e.do(p.putPolicy(v, spec))
 }
 
-// noteUnshadowed warns of a side effect of skipping a policy. Only the one of
-// highest priority governs a name, so in RabbitMQ it kept others, perhaps with a
-// TTL or a length limit, away from the names that it matched.
-func (p *plan) noteUnshadowed() {
-	if len(p.mistakes) > 0 {
+func (p *plan) putPolicy(v *vhost, spec topology.Policy) change {
+	return v.change(func(w *queue.Work, live *topology.VHost) (journal.Position, error) {
+		return p.topology.PutPolicy(w, live, spec)
+	})
+}
+
+// keepShadows loads, with a key that changes nothing, each skipped policy that
+// outranks another of the file. Only the policy of highest priority governs a name,
+// so in RabbitMQ it kept the other, perhaps with a TTL or a length limit, away from
+// the names that it matched. It goes in first, since a length limit acts at once.
+func (p *plan) keepShadows() {
+	first := slices.IndexFunc(p.steps, func(s step) bool { return s.section == "parameters" || s.section == "policies" })
+	if len(p.mistakes) > 0 || first < 0 {
 		return
 	}
 	for _, v := range p.vhosts {
@@ -116,9 +124,19 @@ func (p *plan) noteUnshadowed() {
 					lower = append(lower, "'"+other.Name+"'")
 				}
 			}
-			if len(lower) > 0 {
-				p.report.Unsupported[skipped.note].Reason += fmt.Sprintf("; what it matched may now fall under %s", strings.Join(lower, " or "))
+			shadow := skipped.Policy
+			shadow.Definition = map[string]any{"queue-version": json.Number("2")}
+			if skipped.mirrored && (shadow.ApplyTo == "all" || shadow.ApplyTo == "queues") {
+				shadow.ApplyTo = "classic_queues" // RabbitMQ passed over it for the others
 			}
+			if len(lower) == 0 || shadow.Check() != nil {
+				continue
+			}
+			p.steps = slices.Insert(p.steps, first, step{skipped.origin, p.putPolicy(v, shadow)})
+			p.report.Loaded[skipped.section]++
+			note := &p.report.Unsupported[skipped.note]
+			note.Skipped = false
+			note.Reason += fmt.Sprintf("; it stays, without effect, to keep %s from what it matches", strings.Join(lower, " and "))
 		}
 	}
 }

@@ -2,12 +2,14 @@ package definitions
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 
 	"github.com/leveret-mq/leveret/internal/password"
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store/journal"
 	"github.com/leveret-mq/leveret/internal/topology"
+	"github.com/leveret-mq/leveret/internal/wire"
 )
 
 func (p *plan) user(e *entry) {
@@ -23,21 +25,44 @@ func (p *plan) user(e *entry) {
 		e.remark("password_hash has not the length that %s gives, so no password matches it", u.Algorithm)
 	}
 	e.once("", [2]any{u, plain})
+
+	next := *cmp.Or(p.topology.User(u.Name), &topology.User{})
+	replacesPassword := hasHash || hasPlain
+	// Most of RabbitMQ's files have guest with that password, from loopback only.
+	if u.Name == topology.Guest && next.Chosen && (plain == topology.Guest || u.Matches(topology.Guest)) {
+		if replacesPassword = false; !next.Matches(topology.Guest) {
+			e.remark("this guest may log in from anywhere, so their password stays, rather than becoming 'guest'")
+		}
+	}
+	edit := func(old *topology.User) {
+		if replacesPassword {
+			old.Hash = u.Hash
+		}
+		if hasTags {
+			old.Tags = u.Tags
+		}
+		old.Limits = merged(old.Limits, u.Limits)
+	}
+	if plain != "" {
+		u.Hash = password.New(password.SHA256, plain) // a stand-in: the real one is slow
+	}
+	edit(&next)
+	p.users[u.Name] = &next
 	e.do(func(*queue.Work) (journal.Position, error) {
 		if plain != "" {
-			u.Hash = password.New(password.Argon2id, plain) // it is slow, so neither in a dry run nor under the lock
+			u.Hash = password.New(password.Argon2id, plain) // neither in a dry run nor under the lock
 		}
-		return p.topology.PutUser(u.Name, func(old *topology.User, _ bool) error {
-			if hasHash || hasPlain {
-				old.Hash = u.Hash
-			}
-			if hasTags {
-				old.Tags = u.Tags
-			}
-			old.Limits = merged(old.Limits, u.Limits)
-			return nil
-		})
+		return p.topology.PutUser(u.Name, func(old *topology.User, _ bool) error { edit(old); return nil })
 	})
+}
+
+// keepAdministrator refuses a file that would lock everyone out. Whoever gives a
+// node its file at start can change that file, and so needs no login.
+func (p *plan) keepAdministrator() {
+	refusal, refused := errors.AsType[*wire.Error](p.topology.CheckAdministrators(p.users))
+	if refused && !p.AtStart {
+		p.mistakes = append(p.mistakes, "users: "+refusal.Detail)
+	}
 }
 
 // readHash goes by the length of a hash whose algorithm is not named, as in
@@ -61,10 +86,7 @@ func merged(old, given topology.Limits) topology.Limits {
 	return limits
 }
 
-func (p *plan) listsUser(name string) bool {
-	_, listed := p.seen[identity{kind: "user", name: name}]
-	return listed
-}
+func (p *plan) listsUser(name string) bool { return p.users[name] != nil }
 
 func (p *plan) dropGuest(fileHasUsers bool) {
 	guest := p.topology.User(topology.Guest)

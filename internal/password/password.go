@@ -83,7 +83,9 @@ func (h Hash) Check() error {
 	return nil
 }
 
-func (h Hash) matches(password string) bool {
+// Matches reports whether this is a hash of the password. Logins go through a
+// Verifier instead, which bounds the work.
+func (h Hash) Matches(password string) bool {
 	a, known := algorithms[h.Algorithm]
 	raw, err := base64.StdEncoding.DecodeString(h.Value)
 	if !known || err != nil || len(raw) != a.saltSize+a.size {

@@ -51,7 +51,7 @@ func NewVerifier() *Verifier {
 // does not exist, pass the zero Hash. It gives up when cancel is closed.
 func (v *Verifier) Verify(cancel <-chan struct{}, user string, h Hash, password string) bool {
 	began := time.Now()
-	if h.Algorithm != Argon2id && h.matches(password) || h.Algorithm == Argon2id && v.verifySlowly(cancel, user, h, password) {
+	if h.Algorithm != Argon2id && h.Matches(password) || h.Algorithm == Argon2id && v.verifySlowly(cancel, user, h, password) {
 		return true
 	}
 	select {
@@ -93,7 +93,7 @@ func (v *Verifier) verifySlowly(cancel <-chan struct{}, user string, h Hash, pas
 			return false
 		}
 	}
-	right := h.matches(password)
+	right := h.Matches(password)
 
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -56,6 +56,8 @@ type server struct {
 	origins *http.CrossOriginProtection
 	logins  logins
 	hashing sync.Mutex
+	// changingUsers keeps two requests from each removing the last administrator but one.
+	changingUsers sync.Mutex
 }
 
 // NewServer returns the HTTP server of a broker. It may serve several listeners.

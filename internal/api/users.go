@@ -3,9 +3,11 @@ package api
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/leveret-mq/leveret/internal/password"
+	"github.com/leveret-mq/leveret/internal/store/journal"
 	"github.com/leveret-mq/leveret/internal/topology"
 )
 
@@ -76,8 +78,9 @@ func putUser(r *request) error {
 		}
 		hash = r.server.hash(given.Password)
 	}
-	created := false
-	at, err := r.broker.Topology().PutUser(r.param("user"), func(u *topology.User, exists bool) error {
+	t, created := r.broker.Topology(), false
+	r.server.changingUsers.Lock()
+	at, err := t.PutUser(r.param("user"), func(u *topology.User, exists bool) error {
 		// A hash that is sent back as it was keeps its algorithm, named or not.
 		if created = !exists; hash.Value != u.Value || given.Algorithm != "" {
 			u.Hash = hash
@@ -88,8 +91,9 @@ func putUser(r *request) error {
 		if given.Limits != nil {
 			u.Limits = given.Limits
 		}
-		return nil
+		return t.CheckAdministrators(map[string]*topology.User{u.Name: u})
 	})
+	r.server.changingUsers.Unlock()
 	return r.stored(created, r.broker.Await(at, err))
 }
 
@@ -105,7 +109,7 @@ func deleteUser(r *request) error {
 	if err != nil {
 		return err
 	}
-	return r.broker.Await(r.broker.DeleteUser(u.Name))
+	return r.broker.Await(r.server.removeUsers(u.Name))
 }
 
 func deleteUsers(r *request) error {
@@ -118,8 +122,24 @@ func deleteUsers(r *request) error {
 	if err := required("users", given.Users); err != nil {
 		return err
 	}
-	for _, name := range *given.Users {
-		_, _ = r.broker.DeleteUser(name) // it fails only if there is no such user
+	return r.broker.Await(r.server.removeUsers(*given.Users...))
+}
+
+// removeUsers deletes those of the users that exist.
+func (s *server) removeUsers(names ...string) (journal.Position, error) {
+	s.changingUsers.Lock()
+	defer s.changingUsers.Unlock()
+	t, gone := s.Broker.Topology(), map[string]*topology.User{}
+	for _, name := range names {
+		gone[name] = nil
 	}
-	return r.broker.Await(r.broker.Topology().Settled(), nil)
+	if err := t.CheckAdministrators(gone); err != nil {
+		return 0, err
+	}
+	for name := range gone {
+		if _, err := s.Broker.DeleteUser(name); err != nil && failureOf(err).status != http.StatusNotFound {
+			return 0, err
+		}
+	}
+	return t.Settled(), nil
 }

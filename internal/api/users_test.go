@@ -182,3 +182,18 @@ func TestUsersCanBeFoundWithoutPermissionsAndDeletedInBulk(t *testing.T) {
 	guest.get("/api/users/").has(`[{"name": "guest"}]`)
 	guest.get("/api/permissions").has(`[{"user": "guest", "vhost": "/"}]`)
 }
+
+func TestTheLastAdministratorWhoCanLogInStays(t *testing.T) {
+	_, guest := start(t)
+	guest.put("/api/users/locked", object{"tags": "administrator"}) // with no password
+	const refusal = "without user 'guest' no administrator could log in"
+	guest.do("DELETE", "/api/users/guest", nil).expect(400, refusal)
+	guest.do("PUT", "/api/users/guest", object{"password": "guest", "tags": "monitoring"}).expect(400, refusal)
+	guest.do("PUT", "/api/users/guest", object{"tags": "administrator"}).expect(400, refusal)
+	guest.do("POST", "/api/definitions", `{"users": [{"name": "guest", "tags": []}]}`).expect(400, refusal)
+
+	ann := guest.addUser("ann", "administrator")
+	guest.do("POST", "/api/users/bulk-delete", object{"users": []string{"ann", "guest"}}).expect(400, refusal)
+	ann.post("/api/definitions", `{"users": [{"name": "ann", "tags": []}, {"name": "guest", "tags": []}, {"name": "locked", "password": "open"}]}`)
+	guest.as("locked", "open").delete("/api/users/guest")
+}

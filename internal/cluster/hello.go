@@ -20,6 +20,7 @@ const (
 	laneRaft     lane = "raft"   // one way: Raft messages, and the sender's status
 	laneClient   lane = "client" // from ports to services, and back
 	laneSnapshot lane = "snapshot"
+	laneLoan     lane = "loan" // copies of messages that are damaged at the caller
 	// These take one exchange of hellos each, and are for nodes that have not joined.
 	laneProbe lane = "probe"
 	laneFound lane = "found"
@@ -140,6 +141,8 @@ func (n *Node) greet(raw net.Conn) {
 		err = n.serve(l, &caller)
 	case welcome && caller.Lane == laneSnapshot:
 		err = n.receiveSnapshot(l)
+	case welcome && caller.Lane == laneLoan:
+		err = n.lend(l)
 	default:
 		_, _, _ = l.receive() // the caller hangs up once it has the answer
 	}

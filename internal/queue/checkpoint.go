@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -269,7 +270,8 @@ func (q *Queue) recovered(w *Work, allowed *int64) error {
 	}
 	q.mu.Unlock()
 	for _, b := range stale {
-		if err := q.load(w, b); err != nil {
+		// Damage in a replica waits until the other nodes can be asked.
+		if err := q.load(w, b); err != nil && !errors.Is(err, ErrUnavailable) {
 			return err
 		}
 		q.mu.Lock()

@@ -35,13 +35,15 @@ func checksum(id ID, r Ref, entry []byte) uint32 {
 // image is what is needed to save a block once its queue's lock is released.
 type image struct {
 	contents
-	first Ref
-	live  []Span
-	saved saved
+	first  Ref
+	live   []Span
+	logged bool
+	saved  saved
 }
 
-func (b *block) image() image {
-	im := image{contents: b.retain(), first: b.first, saved: saved{rows: b.live, end: b.end}}
+// image takes over c, which has b's messages.
+func (b *block) image(c contents) image {
+	im := image{contents: c, first: b.first, logged: b.logged, saved: saved{rows: b.live, end: b.end}}
 	for s := range spansOf(b.first, b.end) {
 		im.live = append(im.live, b.liveIn(s))
 	}
@@ -89,6 +91,13 @@ type unpacked struct {
 
 func (u *unpacked) has(first, r Ref) bool { return u.sound[r>>6-first>>6]&r.Span().Mask != 0 }
 
+// note counts message r as sound.
+func (u *unpacked) note(first, r Ref, deadline int64) {
+	u.sound[r>>6-first>>6] |= r.Span().Mask
+	u.observe(orNever(deadline), u.soundRows == 0)
+	u.soundRows++
+}
+
 // findRow returns where the entry with that index lies in an extent of the given
 // size, and its checksum. The range is empty if the table does not say.
 func findRow(table []byte, index int, size int64) (offset, end int64, sum uint32) {
@@ -122,9 +131,7 @@ func unpack(data *buffer.Buffer, id ID, first Ref, from saved) unpacked {
 			continue
 		}
 		u.setSlot(i, offset, body)
-		u.sound[r>>6-first>>6] |= r.Span().Mask
-		u.observe(orNever(message.DeadlineOf(entry)), u.soundRows == 0)
-		u.soundRows++
+		u.note(first, r, message.DeadlineOf(entry))
 	}
 	return u
 }

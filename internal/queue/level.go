@@ -96,6 +96,14 @@ func (q *Queue) between(first, end Ref) iter.Seq[*block] {
 	}
 }
 
+// firstBetween returns the first block that between would yield, or nil.
+func (q *Queue) firstBetween(first, end Ref) *block {
+	for b := range q.between(first, end) {
+		return b
+	}
+	return nil
+}
+
 // split yields the live messages of s, block by block.
 func (q *Queue) split(s Span) iter.Seq2[*block, Span] {
 	return func(yield func(*block, Span) bool) {

@@ -85,11 +85,16 @@ func (q *Queue) save(b *block) error {
 	if int64(b.used) > s.blockSize/8 {
 		b.sealed = true
 	}
-	im, durable := b.image(), b.logged
+	im := b.image(b.retain())
 	q.mu.Unlock()
+	return q.write(b, im)
+}
 
+// write makes an image b's saved copy. The caller holds saveMu.
+func (q *Queue) write(b *block, im image) error {
+	s := q.store
 	packed, n, tail := im.pack(s.pool, q.id)
-	extent, err := s.segments.Write(durable, packed.B[:n], tail)
+	extent, err := s.segments.Write(im.logged, packed.B[:n], tail)
 	packed.Release()
 	im.release()
 	if err != nil {
@@ -140,7 +145,7 @@ func (q *Queue) load(w *Work, b *block) error {
 	var copyName string
 	if wanted {
 		var err error
-		if u, err = q.readBack(b.first, from); err != nil {
+		if u, err = q.readMended(b.first, from); err != nil {
 			return err
 		}
 		if u.soundRows < from.rows {
@@ -176,6 +181,15 @@ func (q *Queue) load(w *Work, b *block) error {
 			"queue", q.owner.String(), "messages", damaged, "file", from.File.Name(), "offset", from.Offset, "copy", copyName)
 	}
 	return nil
+}
+
+// readMended is readBack, with what other replicas have in place of any damage.
+func (q *Queue) readMended(first Ref, from saved) (unpacked, error) {
+	u, err := q.readBack(first, from)
+	if err != nil || u.soundRows == from.rows || q.replica == nil {
+		return u, err
+	}
+	return q.mend(first, from, u)
 }
 
 // readBack reads and checks the saved copy of the block that begins at first.

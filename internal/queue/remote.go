@@ -27,6 +27,9 @@ type Remote interface {
 	Get(q *Queue, noAck bool, take func(d *Delivery, left int) int) (bool, error)
 	// Ask has the queue that q stands for Answer a request.
 	Ask(q *Queue, request []byte) ([]byte, error)
+	// Borrow shows take the messages first up to end that other nodes' replicas of q
+	// hold, until it has enough. It fails if most of the replicas cannot be asked.
+	Borrow(q *Queue, first, end Ref, take func(d Delivery) (enough bool)) error
 	// Forget cancels the consumers of a queue that has been deleted.
 	Forget(w *Work, q *Queue)
 }
@@ -37,7 +40,7 @@ type Remote interface {
 func (s *Store) Stub(id ID, owner Owner, r Remote, cfg Config, replicated, listed bool) *Queue {
 	q := &Queue{id: id, store: s, owner: owner, cfg: cfg, wakeAt: never, stub: &stub{remote: r}}
 	if replicated {
-		q.stub.replica = s.add(&Queue{id: id, owner: owner, durable: true, cfg: cfg, replica: new(replica)})
+		q.stub.replica = s.add(&Queue{id: id, owner: owner, durable: true, cfg: cfg, replica: &replica{remote: r}})
 	}
 	if listed {
 		q.Mirror(Report{Stats: Stats{LastUsed: s.Now()}})

@@ -23,9 +23,14 @@ type Log interface {
 // replica ever has anything to undo. Whoever serves next begins by recording an
 // outline of what it holds, and the others let go of the rest.
 type replica struct {
-	log  Log
-	term int // counts the changes of log
+	remote Remote // never changes
+	term   int    // counts the spells
+	spell
+}
 
+// spell is a time of being served, or not.
+type spell struct {
+	log Log // or nil
 	// What has been recorded and is yet to be put.
 	promised      int
 	promisedBytes int64
@@ -42,7 +47,7 @@ func (q *Queue) Serve(w *Work, log Log) {
 	if q.deleted {
 		return
 	}
-	*q.replica = replica{log: log, term: q.replica.term + 1}
+	q.replica.spell, q.replica.term = spell{log: log}, q.replica.term+1
 	w.log, q.openedAt, q.lastUsed = log, 0, w.now
 	for _, l := range q.levels {
 		if l != nil {
@@ -63,7 +68,7 @@ func (q *Queue) Retire(w *Work) {
 	if q.replica.log == nil {
 		return
 	}
-	*q.replica = replica{term: q.replica.term + 1}
+	q.replica.spell, q.replica.term = spell{}, q.replica.term+1
 	for c := range q.all {
 		c.cancelled = true
 	}

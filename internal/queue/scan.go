@@ -32,6 +32,7 @@ type Scan struct {
 	ScanOptions
 	levels   []stretch
 	live     bool // it covers all that is not gone
+	asIs     bool // it asks no other replica for what is damaged
 	err      error
 	position int
 	found    []Sighting
@@ -106,10 +107,7 @@ func (s *Scan) next(from, end Ref) (Ref, error) {
 	q := s.q
 	s.found = s.found[:0]
 	q.mu.Lock()
-	var b *block
-	for b = range q.between(from, end) {
-		break
-	}
+	b := q.firstBetween(from, end)
 	if b == nil {
 		q.mu.Unlock()
 		return end, nil
@@ -126,7 +124,11 @@ func (s *Scan) next(from, end Ref) (Ref, error) {
 	q.mu.Unlock()
 
 	if cold {
-		u, err := q.readBack(b.first, saved)
+		read := q.readMended
+		if s.asIs {
+			read = q.readBack
+		}
+		u, err := read(b.first, saved)
 		if err != nil {
 			return end, err
 		}

@@ -30,7 +30,7 @@ type entry struct {
 	// fresh counts its deliveries that were not marked as repeats, and taken those
 	// that were acked, in the queue where it should end.
 	fresh, taken int
-	seen         bool
+	seen         bool // a consumer has had it, and has acked or rejected it
 	buried       bool // its ack has been committed
 	// with is the first message of its transaction.
 	with *entry
@@ -87,6 +87,13 @@ func (l *ledger) bury(d *amqp.Delivery) {
 	}
 }
 
+// settled reports that a consumer has acked or rejected the message with that number.
+func (l *ledger) settled(number int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.entries[number].seen
+}
+
 // reader is one consumer's view of one queue.
 type reader struct {
 	*ledger
@@ -134,9 +141,9 @@ func (r *reader) check(d *amqp.Delivery) (ack bool) {
 		if latest := r.latest[e.origin]; latest > number {
 			r.find("out of order: %v came after %d", e, latest)
 		}
-		e.seen, r.latest[e.origin] = true, number
+		r.latest[e.origin] = number
 	}
-	if !e.doomed() {
+	if e.seen = true; !e.doomed() {
 		e.taken++
 	}
 	return !e.doomed()

@@ -31,7 +31,7 @@ func TestNodeWithDataBecomesTheFirstMember(t *testing.T) {
 		})
 		w.startAll()
 		other.channel().WantQueue("classic", "c1", "c2")
-		bt.Equal(t, "the messages on each replica", w.awaitAgreement("quorum"), 2)
+		bt.Equal(t, "the messages on each replica", w.awaitAgreement("quorum", nil), 2)
 		for _, m := range w.machines {
 			bt.Equal(t, "the messages at "+m.name, m.held("quorum").Ready, 2)
 		}

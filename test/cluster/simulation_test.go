@@ -102,6 +102,7 @@ func (s *simulation) heal() {
 	s.logger().Warn("HEAL")
 	for _, m := range s.members() {
 		m.isolation.Store(0)
+		m.disk.SetCapacity(roomy)
 	}
 	s.net.mend()
 	for _, m := range s.members() {
@@ -135,13 +136,7 @@ var faults = []struct {
 }{
 	{"unruly messages", func(s *simulation, _ *machine) { s.net.change(func() { s.net.unruly = true }) }},
 	{"broken connections", func(s *simulation, _ *machine) { s.net.reset(bt.Pick(s.rng, 0.1, 0.5)) }},
-	{"isolation", func(s *simulation, m *machine) {
-		for _, other := range s.machines {
-			s.net.cut(m.name, other.name)
-			s.net.cut(other.name, m.name)
-		}
-		m.isolation.Store(time.Now().UnixNano())
-	}},
+	{"isolation", func(s *simulation, m *machine) { s.isolate(m) }},
 	{"a cut between two", func(s *simulation, m *machine) {
 		other := s.other(m)
 		s.net.cut(m.name, other.name)
@@ -163,6 +158,8 @@ var faults = []struct {
 		m.wipe()
 		m.start()
 	}},
+	{"rot", func(s *simulation, _ *machine) { s.machines[1].rot() }}, // On one disk, so that most copies are sound.
+	{"full disk", func(s *simulation, m *machine) { m.disk.SetCapacity(m.diskUsed() + s.rng.Int64N(256*kib)) }},
 	{"drain", func(s *simulation, m *machine) {
 		s.administer(func(n *cluster.Node) error { return n.Drain(m.name, s.rng.IntN(3) > 0) })
 	}},
@@ -229,8 +226,12 @@ func (s *simulation) finish() []string {
 			s.load.report("lost: queue %s was declared", name)
 			continue
 		}
-		s.empty(name, s.awaitAgreement(name))
-		if left := s.awaitAgreement(name); left > 0 {
+		var settled func(int) bool
+		if name == "work" || name == "solo" {
+			settled = s.load.settled
+		}
+		s.empty(name, s.awaitAgreement(name, settled))
+		if left := s.awaitAgreement(name, nil); left > 0 {
 			s.load.report("%d messages have come back to %s", left, name)
 		}
 	}
@@ -246,37 +247,6 @@ func (s *simulation) finish() []string {
 		s.t.Error("nothing was confirmed")
 	}
 	return s.load.audit(s.excused...)
-}
-
-// awaitAgreement waits until a queue's replicas hold as many messages and bytes
-// as each other, and other nodes none. It returns how many messages that is.
-func (w *world) awaitAgreement(name string) (count int) {
-	w.t.Helper()
-	w.await(func() string {
-		up := w.up()
-		place, status := up[0].queue(name).Place, up[0].node().Status()
-		holders := []string{place.Node}
-		if g := status.Group(place.Group); g != nil {
-			holders = nil
-			for _, r := range g.Replicas {
-				holders = append(holders, r.Node)
-			}
-		}
-		counts, astray, account := map[int]bool{}, false, ""
-		for _, m := range up {
-			held := m.held(name)
-			account += fmt.Sprintf(" %s has %d ready, %d unacked, %d bytes;", m.name, held.Ready, held.Unacked, held.Bytes)
-			if slices.Contains(holders, m.name) {
-				count, counts[held.Ready] = held.Ready, true
-			}
-			astray = astray || held.Unacked > 0 || held.Bytes > 0 && (held.Ready == 0 || !slices.Contains(holders, m.name))
-		}
-		if len(counts) != 1 || astray {
-			return fmt.Sprintf("the replicas of %s, on %v, differ:%s", name, holders, account)
-		}
-		return ""
-	})
-	return count
 }
 
 func (s *simulation) empty(name string, count int) {

@@ -195,9 +195,13 @@ func (c *client) consume(queue string) error {
 		if c.rng.IntN(8) == 0 {
 			c.rest(200 * time.Millisecond)
 		}
-		// The next consumer could overtake what this one leaves, so solo's stays.
-		if queue == "work" && c.rng.IntN(200) == 0 {
-			return nil // with messages unacked
+		// It leaves with messages unacked. Where order is checked, it sees its channel
+		// closed first: until then it competes with the consumer that follows it.
+		if c.rng.IntN(200) == 0 {
+			if queue == "solo" {
+				return c.Close()
+			}
+			return nil
 		}
 		_ = reader.settle(&d) // The deliveries end too.
 	}

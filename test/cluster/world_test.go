@@ -10,6 +10,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -33,6 +34,7 @@ import (
 
 const (
 	kib, mib = 1 << 10, 1 << 20
+	roomy    = 1 << 40 // the size of a disk that never fills
 	// patience is how long a cluster may take to heal, in the bubble's time.
 	patience = 90 * time.Second
 )
@@ -196,9 +198,32 @@ func (w *world) cutPower(machines ...*machine) {
 	}
 }
 
+// isolate cuts a machine off from all others.
+func (w *world) isolate(m *machine) {
+	for _, other := range w.machines {
+		w.net.cut(m.name, other.name)
+		w.net.cut(other.name, m.name)
+	}
+	m.isolation.Store(time.Now().UnixNano())
+}
+
 func (m *machine) wipe() {
 	m.kill()
 	m.disk = vfs.NewMem()
+}
+
+// rot changes a byte in every kibibyte of the machine's segments.
+func (m *machine) rot() {
+	names, _ := m.disk.List(segment.Dir) // None of these fails but for a halted machine, or a file just removed.
+	for _, name := range names {
+		if f, err := m.disk.Open(path.Join(segment.Dir, name)); err == nil {
+			size, _ := f.Size()
+			for at := m.w.rng.Int64N(kib); at < size; at += kib {
+				_, _ = f.WriteAt([]byte{byte(m.w.rng.Uint32())}, at)
+			}
+			f.Close()
+		}
+	}
 }
 
 func (m *machine) node() *cluster.Node { return m.running.Load().Cluster() }

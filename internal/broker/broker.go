@@ -90,7 +90,12 @@ type Broker struct {
 }
 
 // Open locks the data directory and recovers what it holds.
-func Open(o Options) (*Broker, error) {
+func Open(o Options) (*Broker, error) { return open(o, (*Broker).start) }
+
+// recovered is what is done with a node once it has all that its directory holds.
+type recovered func(*Broker, Options, manifest.Manifest) error
+
+func open(o Options, then recovered) (*Broker, error) {
 	lock, err := o.FS.Lock()
 	if err != nil {
 		return nil, err
@@ -99,13 +104,13 @@ func Open(o Options) (*Broker, error) {
 	b.gate.diskFreeLimit, b.traffic = o.DiskFreeLimit, make(chan struct{}, 1)
 	b.lost.limit, b.lost.age = cmp.Or(o.LostMaxSize, DefaultLostMaxSize), cmp.Or(o.LostMaxAge, DefaultLostMaxAge)
 	b.verifier = password.NewVerifier()
-	if err := b.recover(o); err != nil {
+	if err := b.recover(o, then); err != nil {
 		return nil, errors.Join(err, b.release())
 	}
 	return b, nil
 }
 
-func (b *Broker) recover(o Options) error {
+func (b *Broker) recover(o Options, then recovered) error {
 	sizes, first := o.Sizes, o.FirstUser
 	// The format version is checked before anything else is touched.
 	m, err := manifest.Read(b.fs)
@@ -140,14 +145,18 @@ func (b *Broker) recover(o Options) error {
 	if b.journal, err = journal.Open(b.fs, m.From, options, b.replay); err != nil {
 		return err
 	}
+	return then(b, o, m)
+}
+
+func (b *Broker) start(o Options, m manifest.Manifest) (err error) {
 	b.topology.Start(b.journal)
 	if err = b.store.Start(b.journal); err == nil && b.cluster == nil {
-		err = b.replaceGuest(first)
+		err = b.replaceGuest(o.FirstUser)
 	}
 	if err != nil {
 		return err
 	}
-	b.checkpointer.start(b, m, cmp.Or(sizes.Checkpoint, defaultCheckpointSize))
+	b.checkpointer.start(b, m, cmp.Or(o.Sizes.Checkpoint, defaultCheckpointSize))
 	if b.cluster == nil {
 		return nil
 	}
@@ -155,7 +164,7 @@ func (b *Broker) recover(o Options) error {
 		b.checkpointer.stop()
 		return err
 	}
-	b.house.Go(func() { b.keepHouse(first) })
+	b.house.Go(func() { b.keepHouse(o.FirstUser) })
 	return nil
 }
 

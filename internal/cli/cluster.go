@@ -20,6 +20,7 @@ type clusterCmd struct {
 	Remove    clusterRemoveCmd    `cmd:"" help:"Move a node's replicas to others, and take it out of the cluster."`
 	Drain     clusterDrainCmd     `cmd:"" help:"Have a node hand over its leaders and take no new queues."`
 	Rebalance clusterRebalanceCmd `cmd:"" help:"Spread replicas and leaders evenly."`
+	Detach    clusterDetachCmd    `cmd:"" help:"Make a stopped node a lone one, when the majority is lost for good."`
 }
 
 // Help gives examples.

@@ -68,3 +68,20 @@ func TestAClusterIsDrainedGrownAndShrunkFromAnyNode(t *testing.T) {
 	wantText(t, other.ok("cluster"), "cannot lose another node", "DOWN", "Stopped: 1 queue", "/ stranded n2 (down)", "One failure from stopping: 8 queues")
 	other.fails("needed for a majority", "cluster", "remove", "n3")
 }
+
+func TestAStoppedNodeIsDetachedWithConsent(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	node := brokertest.StartServers(t, 1, brokertest.Config{DataDir: dir})[0]
+	h := commandsAt(t, node)
+	h.ok("queues", "declare", "orders", "--arg", "x-queue-type=quorum")
+	node.Dial(t).Channel().Put("orders", "kept")
+	h.fails("in use", "cluster", "detach", "--data-dir", dir, "--yes")
+	node.Stop(t)
+
+	h.fails("not a data directory", "cluster", "detach", "--data-dir", t.TempDir())
+	h.fails("add --yes", "cluster", "detach", "--data-dir", dir)
+	wantText(t, h.ok("cluster", "detach", "--data-dir", dir, "--yes"), "/ orders 1", "Detached")
+	h.fails("does not belong to a cluster", "cluster", "detach", "--data-dir", dir, "--yes")
+	brokertest.StartLeveret(t, brokertest.Config{DataDir: dir}).Dial(t).Channel().WantQueue("orders", "kept")
+}

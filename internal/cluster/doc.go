@@ -24,7 +24,8 @@
 //   - A service's records enter the log in order or, from some point on, not at
 //     all. So the highest number that a sender has got in speaks for all before it.
 //   - Every replica holds a prefix of each queue's messages, less some that have
-//     been settled. So a snapshot is only what the receiver lacks (snapshot.go).
+//     been settled. So a snapshot is only what the receiver lacks (snapshot.go),
+//     and what is damaged on one disk is borrowed back, never let go (lend.go).
 //   - A node that has lost its disk comes back under a new number, and a replica
 //     that is made again under a new id, so no vote is ever forgotten.
 //   - A node that cannot hear a majority takes no publishes, since its routes may

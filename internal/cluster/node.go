@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -28,6 +29,8 @@ type Options struct {
 	Secret string
 	// Network is TCP, unless a test brings its own.
 	Network Network
+	// Offline is for a node that only reads its data directory. It needs just its Name, and never starts.
+	Offline bool
 }
 
 // Network carries the traffic between nodes.
@@ -123,9 +126,6 @@ type identity struct {
 // New returns a node that listens, and is not yet talking to others. It makes
 // the topology a cluster's.
 func New(o Options, host Host, store *queue.Store, t *topology.Topology, log *slog.Logger) (*Node, error) {
-	if err := o.Check(); err != nil {
-		return nil, err
-	}
 	if o.Network == nil {
 		o.Network = tcp{}
 	}
@@ -134,15 +134,10 @@ func New(o Options, host Host, store *queue.Store, t *topology.Topology, log *sl
 		groups: map[uint32]*group{}, peers: map[string]*peer{}, ports: map[site]*port{},
 		stubs: map[queue.ID]*queue.Queue{}, services: map[uint32]*service{}, changed: make(chan struct{}),
 	}
-	var err error
-	if n.tls, err = secure(o.Secret); err != nil {
-		return nil, err
-	}
-	if o.Listen == "" {
-		o.Listen = o.Peers[o.Name]
-	}
-	if n.listener, err = o.Network.Listen(o.Listen); err != nil {
-		return nil, fmt.Errorf("cannot listen for other nodes on %s: %w", o.Listen, err)
+	if !o.Offline {
+		if err := n.listen(); err != nil {
+			return nil, err
+		}
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.inbox.signal = make(chan struct{}, 1)
@@ -151,6 +146,20 @@ func New(o Options, host Host, store *queue.Store, t *topology.Topology, log *sl
 	n.services[0] = newService(n, 0, n.boot, nil)
 	t.Join(n)
 	return n, nil
+}
+
+func (n *Node) listen() (err error) {
+	if err := n.Check(); err != nil {
+		return err
+	}
+	if n.tls, err = secure(n.Secret); err != nil {
+		return err
+	}
+	address := cmp.Or(n.Listen, n.Peers[n.Name])
+	if n.listener, err = n.Network.Listen(address); err != nil {
+		return fmt.Errorf("cannot listen for other nodes on %s: %w", address, err)
+	}
+	return nil
 }
 
 // Check returns an error if the options cannot work.
@@ -222,8 +231,9 @@ func (n *Node) Leave() {
 
 // Close stops the node. A last checkpoint may follow.
 func (n *Node) Close() {
-	n.cancel()
-	n.listener.Close()
+	if n.cancel(); n.listener != nil {
+		n.listener.Close()
+	}
 	n.wg.Wait()
 	n.mu.Lock()
 	defer n.mu.Unlock()

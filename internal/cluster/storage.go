@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/leveret-mq/leveret/internal/store/codec"
 	"github.com/leveret-mq/leveret/internal/store/journal"
+	"github.com/leveret-mq/leveret/internal/topology"
 )
 
 // RecordKind is the first byte of the journal records about Raft groups.
@@ -206,4 +209,27 @@ func (n *Node) Replay(record []byte, end journal.Position) error {
 		return fmt.Errorf("a record of Raft group %d: %w", id, r.Err)
 	}
 	return nil
+}
+
+// ApplyEverything ends the recovery of an offline node. It applies even the entries
+// that it does not know to be committed: they may have been, and confirmed.
+func (n *Node) ApplyEverything() error {
+	w := n.work()
+	defer w.Finish()
+	for _, id := range slices.Sorted(maps.Keys(n.groups)) {
+		g := n.groups[id]
+		if !g.applyAll(w, g.log.between(g.applied, math.MaxUint64)) {
+			return fmt.Errorf("entry %d of Raft group %d cannot be applied", g.applied+1, id)
+		}
+		if id == topologyGroup {
+			n.applied.Store(math.MaxUint64) // no more of it will come, so nothing need wait
+		}
+	}
+	return nil
+}
+
+// Holds reports whether an offline node has a copy of the queues in a place.
+func (n *Node) Holds(p topology.Place) bool {
+	g := n.groups[p.Group]
+	return p.Node == n.Name || p.Group != 0 && g != nil && g.applied > 0
 }

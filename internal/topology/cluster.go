@@ -2,6 +2,7 @@ package topology
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -99,6 +100,21 @@ func (s *QueueSpec) replicas() int {
 
 // Join makes the topology one of a cluster's. It comes before all else.
 func (t *Topology) Join(c Cluster) { t.cluster = c }
+
+// Leave makes the topology a lone node's. It is then good only for a Snapshot.
+func (t *Topology) Leave() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.cluster, t.index, t.snapshot = nil, 0, nil
+	t.plan.Store(nil)
+	for v := range t.VHosts() {
+		for _, queues := range []iter.Seq[*Queue]{v.Queues(), v.Annexes()} {
+			for q := range queues {
+				q.Place = Place{}
+			}
+		}
+	}
+}
 
 // errConflict means that another node's command came first. The operation decides again.
 var errConflict = wire.Errorf(wire.PreconditionFailed, "it has just been changed through another node")

@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/broker"
 	bt "github.com/leveret-mq/leveret/internal/brokertest"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
 )
@@ -199,6 +201,47 @@ func (m *machine) alone(meanwhile func()) {
 	meanwhile()
 	m.kill()
 	m.options.Cluster = settings
+}
+
+func TestLastNodeIsDetachedAndFoundsANewCluster(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.startAll()
+		last, ch := w.machines[2], w.machines[0].channel()
+		bodies := numbered(300, kib)
+		ch.Put(ch.DeclareQueue("elsewhere", bt.Durable, nil), "gone")
+		ch.Put(last.channel().DeclareQueue("here", bt.Durable, nil), "mine")
+		ch.Bind(ch.DeclareQueue("replicated", bt.Durable, quorum()), "amq.direct", "key")
+		last.channel().DeclareQueue("private", bt.Exclusive, nil)
+		ch.Put("replicated", bodies[:299]...)
+		bt.Must(t, ch.Take("replicated", bodies[0]).Ack(false))
+		// The last confirm needs this node's disk, which then never hears that it was committed.
+		w.machines[1].wipe()
+		ch.Put("replicated", bodies[299])
+		w.cutPower(w.machines...)
+		w.machines[0].wipe()
+
+		o := last.options
+		o.FS = last.disk
+		wantError(t, broker.Detach(o, func(*broker.Salvage) error { return errors.New("declined") }), "declined")
+		bt.Must(t, broker.Detach(o, func(s *broker.Salvage) error {
+			bt.Equal(t, "what is left", *s, broker.Salvage{Node: "n2", Queues: []broker.SalvagedQueue{
+				{VHost: "/", Name: "elsewhere"},
+				{VHost: "/", Name: "here", HadCopy: true, Messages: 1},
+				{VHost: "/", Name: "replicated", HadCopy: true, Messages: 299},
+			}})
+			return nil
+		}))
+		wantError(t, broker.Detach(o, nil), "does not belong to a cluster")
+		last.disk = last.disk.Crash(w.rng)
+		last.alone(func() { last.channel().Send("amq.direct", "key", bt.Text("alone")) })
+
+		w.startAll()
+		ch = w.machines[0].channel()
+		ch.WantQueue("elsewhere")
+		ch.WantQueue("here", "mine")
+		last.wipe()
+		ch.WantQueue("replicated", append(bodies[1:], "alone")...)
+	})
 }
 
 func TestRemovingANodeThatAMajorityNeedsIsRefused(t *testing.T) {

@@ -156,7 +156,9 @@ func deleteTopicPermissions(r *request) error {
 	return r.broker.Await(r.broker.PutGrant(r.vhost, r.param("user"), func(g *topology.Grant) error {
 		before := len(g.Topics)
 		maps.DeleteFunc(g.Topics, func(name string, _ topology.TopicPermission) bool { return !one || name == exchange })
-		if len(g.Topics) == before {
+		if len(g.Topics) == before && one {
+			return r.absentGrant(fmt.Sprintf("topic permission on exchange '%s'", exchange))
+		} else if len(g.Topics) == before {
 			return r.absentGrant("topic permission")
 		}
 		return nil

@@ -204,3 +204,51 @@ func TestHealthNeedsNoLoginAndAlarmsFailItsCheck(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestAMisspeltNameNeverPassesInSilence(t *testing.T) {
+	h := startWithQueue(t, 1)
+	for line, want := range map[string]string{
+		"lost --source typo":              "no queue or exchange 'typo' in vhost '/'",
+		"lost --source typo -A":           "no queue or exchange 'typo' in any vhost",
+		"lost peek --source typo":         "'typo'",
+		"lost replay --source typo":       "'typo'",
+		"lost purge --source typo":        "'typo'",
+		"consumers --queue typo":          "no queue 'typo'",
+		"bindings --source amq":           "no exchange 'amq'",
+		"bindings --destination typo -A":  "no queue or exchange 'typo'",
+		"connections close --user typo":   "no user 'typo'",
+		"limits delete max-queues":        "has no limit max-queues",
+		"limits set max-queues 0 --user=": "must not be empty",
+		"peek q --id 9-0-1":               "no such message",
+		"replay q --id 9-0-1":             "no such message",
+	} {
+		h.fails(want, strings.Fields(line)...)
+	}
+	for line, want := range map[string]string{
+		"topic-permissions set guest typo --all .*":          "limits nothing",
+		"queues declare a --arg x-dead-letter-exchange=typo": `"typo" does not exist`,
+		"exchanges declare x --arg alternate-exchange=typo":  `"typo" does not exist`,
+		"policies set p ^a$ dead-letter-exchange=typo":       `"typo" does not exist`,
+		"policies set p ^a$ dead-letter-exchange=amq.direct": "",
+		"topic-permissions set guest amq.topic --all .*":     "",
+		"lost purge --source q":                              "",
+		"bindings --source amq.default --destination q":      "",
+	} {
+		if got := h.pipe("", strings.Fields(line)...); got.code != 0 || !strings.Contains(got.stderr, want) || want == "" && got.stderr != "" {
+			t.Errorf("leveret %s: %+v", line, got)
+		}
+	}
+}
+
+func TestAPolicyPushesMessagesOutOnlyWithYes(t *testing.T) {
+	h := startWithQueue(t, 3)
+	h.fails(`out of queue "q", which has 3: add --yes`, "policies", "set", "p", ".*", "max-length=2")
+	h.fails("add --yes", "policies", "set", "p", "^q", `{"max-length-bytes": 1}`, "--operator")
+	h.ok("policies", "set", "p", ".*", "max-length=3")
+	h.ok("policies", "set", "p", "^other", "max-length=1")
+	h.ok("policies", "set", "p", ".*", "max-length=1", "--apply-to", "quorum_queues")
+	h.ok("policies", "set", "p", ".*", "max-length=1", "overflow=reject-publish")
+	wantText(t, h.ok("queues"), "q classic 3")
+	h.ok("policies", "set", "p", ".*", "max-length=2", "--yes")
+	wantText(t, h.ok("queues"), "q classic 2")
+}

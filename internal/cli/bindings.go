@@ -72,6 +72,9 @@ type bindingsListCmd struct {
 
 // Run lists.
 func (c *bindingsListCmd) Run(ctx context.Context, api *client, out *output) error {
+	if err := cmp.Or(c.mustExist(ctx, api, c.Source, "exchange"), c.mustExist(ctx, api, c.Destination, "queue", "exchange")); err != nil {
+		return err
+	}
 	path := route("bindings", api.vhost)
 	if c.Source != "" {
 		path = route("exchanges", api.vhost, c.Source, "bindings", "source")

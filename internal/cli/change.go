@@ -6,7 +6,8 @@ import (
 )
 
 // declare creates what is at path unless it exists, and says which it was.
-func declare(ctx context.Context, api *client, out *output, path string, body any, kind, name string) error {
+func declare(ctx context.Context, api *client, out *output, path string, body map[string]any, arguments pairs, kind, name string) error {
+	body["arguments"] = arguments
 	created, err := api.put(ctx, path, body)
 	switch {
 	case err != nil:
@@ -16,6 +17,7 @@ func declare(ctx context.Context, api *client, out *output, path string, body an
 	default:
 		out.say("The %s %q exists already, as declared.", kind, name)
 	}
+	remarkOnMissingExchanges(ctx, api, out, arguments)
 	return nil
 }
 

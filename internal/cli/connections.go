@@ -104,7 +104,16 @@ func (c *connectionsCloseCmd) Validate() error {
 func (c *connectionsCloseCmd) Run(ctx context.Context, api *client, out *output) error {
 	path, what := route("connections", c.Name), "connection "+strconv.Quote(c.Name)
 	if c.User != "" {
-		path, what = route("connections", "username", c.User), "the connections of user "+strconv.Quote(c.User)
+		path = route("connections", "username", c.User)
+		var open []struct{}
+		if err := api.get(ctx, path+"?columns=name", &open); err != nil {
+			return err
+		}
+		// Only an administrator can look a user up, and only one can name another.
+		if exists, err := lookUp(ctx, api, route("users", c.User), nil); err == nil && !exists {
+			return fmt.Errorf("no user '%s'", c.User)
+		}
+		what = fmt.Sprintf("%s of user %q", counted(len(open), "connection"), c.User)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodDelete, api.base+path, nil)
 	if err != nil {
@@ -229,6 +238,9 @@ type consumersListCmd struct {
 
 // Run lists.
 func (c *consumersListCmd) Run(ctx context.Context, api *client, out *output) error {
+	if err := c.mustExist(ctx, api, c.Queue, "queue"); err != nil {
+		return err
+	}
 	return listIn(ctx, api, out, c.scope, route("consumers"), listing[consumerInfo]{
 		path:     route("consumers", api.vhost),
 		keep:     func(consumer consumerInfo) bool { return c.Queue == "" || c.Queue == consumer.Queue.Name },

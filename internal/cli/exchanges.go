@@ -110,8 +110,8 @@ type exchangesDeclareCmd struct {
 // Run declares.
 func (c *exchangesDeclareCmd) Run(ctx context.Context, api *client, out *output) error {
 	return declare(ctx, api, out, c.path(api), map[string]any{
-		"type": c.Type, "durable": !c.Transient, "auto_delete": c.AutoDelete, "internal": c.Internal, "arguments": c.Arg,
-	}, "exchange", c.Name)
+		"type": c.Type, "durable": !c.Transient, "auto_delete": c.AutoDelete, "internal": c.Internal,
+	}, c.Arg, "exchange", c.Name)
 }
 
 type exchangesDeleteCmd struct {

@@ -8,7 +8,7 @@ import (
 type limitsCmd struct {
 	remote
 
-	User string `placeholder:"NAME" predictor:"user" help:"The limits of this user, instead of the vhost's."`
+	User *string `placeholder:"NAME" predictor:"user" help:"The limits of this user, instead of the vhost's."`
 
 	List   limitsListCmd   `cmd:"" default:"withargs" help:"List limits."`
 	Set    limitsSetCmd    `cmd:"" help:"Set a limit."`
@@ -29,8 +29,8 @@ Examples:
 
 // owner returns the route of the limits that the flags name, and whose they are.
 func (c *limitsCmd) owner(api *client) (path, whose string) {
-	if c.User != "" {
-		return route("user-limits", c.User), fmt.Sprintf("user %q", c.User)
+	if c.User != nil {
+		return route("user-limits", *c.User), fmt.Sprintf("user %q", *c.User)
 	}
 	return route("vhost-limits", api.vhost), fmt.Sprintf("vhost %q", api.vhost)
 }
@@ -48,7 +48,7 @@ type limitsListCmd struct{ scope }
 func (c *limitsListCmd) Run(ctx context.Context, limits *limitsCmd, api *client, out *output) error {
 	path, _ := limits.owner(api)
 	heading := "USER"
-	if limits.User == "" {
+	if limits.User == nil {
 		if heading = "VHOST"; c.AllVHosts {
 			path = route("vhost-limits")
 		}
@@ -80,5 +80,12 @@ type limitsDeleteCmd struct{ namedLimit }
 // Run deletes.
 func (c *limitsDeleteCmd) Run(ctx context.Context, limits *limitsCmd, api *client, out *output) error {
 	path, whose := limits.owner(api)
+	var all []limitsInfo
+	if err := api.get(ctx, path, &all); err != nil {
+		return err
+	}
+	if len(all) == 0 || all[0].Value[c.Name] == nil {
+		return fmt.Errorf("%s has no limit %s", whose, c.Name)
+	}
 	return remove(ctx, api, out, path+"/"+c.Name, "%s of %s", c.Name, whose)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"time"
@@ -46,6 +47,27 @@ func (c *lostCmd) shelves() url.Values {
 	return query
 }
 
+// path returns a route under the lost-and-found of the scope, once it is sure that
+// --source is no typo. The source of lost messages may have been deleted since.
+func (c *lostCmd) path(ctx context.Context, api *client, s scope, below ...string) (string, error) {
+	segments := []string{"lost", api.vhost}
+	if s.AllVHosts {
+		segments = segments[:1]
+	}
+	if c.Source != nil {
+		var l lostListing
+		if err := api.get(ctx, withQuery(route(segments...), url.Values{"source": {*c.Source}}), &l); err != nil {
+			return "", err
+		}
+		if len(l.Shelves) == 0 {
+			if err := s.mustExist(ctx, api, *c.Source, "queue", "exchange"); err != nil {
+				return "", fmt.Errorf("nothing is lost from that source: %w", err)
+			}
+		}
+	}
+	return route(append(segments, below...)...), nil
+}
+
 // Validate keeps a script's variable that is unset from meaning every message.
 func (c *lostCmd) Validate() error {
 	if c.Source != nil && *c.Source == "" || c.Cause != nil && *c.Cause == "" {
@@ -76,13 +98,13 @@ type lostListCmd struct{ scope }
 
 // Run lists.
 func (c *lostListCmd) Run(ctx context.Context, lost *lostCmd, api *client, out *output) error {
-	path := route("lost", api.vhost)
-	if c.AllVHosts {
-		path = route("lost")
+	path, err := lost.path(ctx, api, c.scope)
+	if err != nil {
+		return err
 	}
 	return show(ctx, api, out, withQuery(path, lost.shelves()), func(l lostListing) (err error) {
 		if len(l.Shelves) == 0 {
-			out.say("Nothing is in the lost-and-found.")
+			out.say("Nothing%s is in the lost-and-found.", when(len(lost.shelves()) > 0, " of that kind"))
 		} else {
 			err = c.describe(out, &l)
 			out.remark("A vhost keeps up to %s, for %s. Fix the cause, and then run 'leveret lost replay'.", size(l.MaxBytes), span(time.Duration(l.MaxAge)*time.Millisecond))
@@ -110,22 +132,34 @@ type lostPeekCmd struct{ viewing }
 
 // Run prints messages.
 func (c *lostPeekCmd) Run(ctx context.Context, lost *lostCmd, api *client, out *output) error {
-	return c.view(ctx, api, out, route("lost", api.vhost, "messages"), lost.shelves())
+	path, err := lost.path(ctx, api, scope{}, "messages")
+	if err != nil {
+		return err
+	}
+	return c.view(ctx, api, out, path, lost.shelves())
 }
 
 type lostReplayCmd struct{ replaying }
 
 // Run replays.
 func (c *lostReplayCmd) Run(ctx context.Context, lost *lostCmd, api *client, out *output) error {
-	return c.replay(ctx, api, out, route("lost", api.vhost, "replay"), lost.shelves())
+	path, err := lost.path(ctx, api, scope{}, "replay")
+	if err != nil {
+		return err
+	}
+	return c.replay(ctx, api, out, path, lost.shelves())
 }
 
 type lostPurgeCmd struct{ consent }
 
 // Run purges.
 func (c *lostPurgeCmd) Run(ctx context.Context, lost *lostCmd, api *client, out *output) error {
+	path, err := lost.path(ctx, api, scope{})
+	if err != nil {
+		return err
+	}
 	var l lostListing
-	if err := api.get(ctx, withQuery(route("lost", api.vhost), lost.shelves()), &l); err != nil {
+	if err := api.get(ctx, withQuery(path, lost.shelves()), &l); err != nil {
 		return err
 	}
 	var doomed int64
@@ -139,7 +173,7 @@ func (c *lostPurgeCmd) Run(ctx context.Context, lost *lostCmd, api *client, out 
 		if err := out.confirm(ctx, c.consent, "drop %s from the lost-and-found of vhost %q", counted(doomed, "message"), api.vhost); err != nil {
 			return err
 		}
-		if err := api.call(ctx, http.MethodDelete, withQuery(route("lost", api.vhost, "messages"), lost.shelves()), nil, &answer); err != nil {
+		if err := api.call(ctx, http.MethodDelete, withQuery(path+"/messages", lost.shelves()), nil, &answer); err != nil {
 			return err
 		}
 	}

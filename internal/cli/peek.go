@@ -20,6 +20,8 @@ const (
 	largestTruncate = 1 << 20
 )
 
+var errNoSuchMessage = errors.New("there is no such message")
+
 type peekCmd struct {
 	remote
 
@@ -145,8 +147,8 @@ func (v *viewing) view(ctx context.Context, api *client, out *output, path strin
 		}
 	}
 	switch {
-	case v.Raw && shown == 0:
-		return errors.New("there is no such message")
+	case shown == 0 && (v.Raw || v.ID != nil):
+		return errNoSuchMessage
 	case v.Raw:
 		return nil
 	}

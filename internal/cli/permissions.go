@@ -148,6 +148,10 @@ func (c *topicPermissionsSetCmd) Run(ctx context.Context, api *client, out *outp
 		return err
 	}
 	patterns["exchange"] = c.Exchange
+	var x exchangeInfo
+	if _, err := lookUp(ctx, api, namedExchange{c.Exchange}.path(api), &x); err == nil && x.Type != "topic" {
+		out.remark("Vhost %q has no topic exchange %q, so this limits nothing yet.", api.vhost, c.Exchange)
+	}
 	return set(ctx, api, out, route("topic-permissions", api.vhost, c.User), patterns, topicPermissionWords, c.User, c.Exchange)
 }
 

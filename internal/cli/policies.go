@@ -3,8 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"math"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/leveret-mq/leveret/internal/topology"
 )
 
 type policiesCmd struct {
@@ -81,6 +87,8 @@ type policiesSetCmd struct {
 
 	ApplyTo  string `enum:",all,exchanges,queues,classic_queues,quorum_queues" default:"" placeholder:"KIND" help:"all (the default), exchanges, queues (an operator policy's default), classic_queues or quorum_queues."`
 	Priority int64  `placeholder:"N" help:"Of the policies that match a name, only the highest counts."`
+
+	consent
 }
 
 // Run replaces.
@@ -95,10 +103,47 @@ func (c *policiesSetCmd) Run(ctx context.Context, policies *policiesCmd, api *cl
 			return err
 		}
 	}
-	return set(ctx, api, out, policies.path(api.vhost, c.Name), map[string]any{
-		"pattern": c.Pattern, "definition": definition, "priority": c.Priority,
-		"apply-to": cmp.Or(c.ApplyTo, when(policies.Operator, "queues"), "all"),
+	c.ApplyTo = cmp.Or(c.ApplyTo, when(policies.Operator, "queues"), "all")
+	if err := c.confirmTrimming(ctx, api, out, definition); err != nil {
+		return err
+	}
+	err := set(ctx, api, out, policies.path(api.vhost, c.Name), map[string]any{
+		"pattern": c.Pattern, "definition": definition, "priority": c.Priority, "apply-to": c.ApplyTo,
 	}, "%s %q", policies.kind(), c.Name)
+	if err == nil {
+		remarkOnMissingExchanges(ctx, api, out, definition)
+	}
+	return err
+}
+
+// confirmTrimming asks before a length limit that matching queues are already
+// past, since it acts at once. It errs on the side of asking: a queue's own
+// arguments, or a higher policy, may yet save the messages.
+func (c *policiesSetCmd) confirmTrimming(ctx context.Context, api *client, out *output, definition pairs) error {
+	past := func(key string, n int64) bool {
+		number, _ := definition[key].(json.Number)
+		limit, err := number.Int64()
+		return err == nil && limit >= 0 && n > limit
+	}
+	overflow, _ := definition["overflow"].(string)
+	limits := past("max-length", math.MaxInt64) || past("max-length-bytes", math.MaxInt64)
+	pattern, malformed := topology.CompilePattern(c.Pattern) // which the broker reports
+	if !limits || c.Yes || malformed != nil || strings.HasPrefix(overflow, "reject-publish") {
+		return nil
+	}
+	var over []queueRow
+	err := each(ctx, api, withQuery(route("queues", api.vhost), url.Values{"columns": {queueColumns}}), func(q queueRow) error {
+		applies := slices.Contains([]string{"all", "queues", q.Type + "_queues"}, c.ApplyTo) && pattern.Matches(q.Name)
+		if applies && q.Ready > 0 && (past("max-length", q.Ready) || past("max-length-bytes", q.Bytes)) {
+			over = append(over, q)
+		}
+		return nil
+	})
+	if err != nil || len(over) == 0 {
+		return err
+	}
+	return out.confirm(ctx, c.consent, "push messages out of queue %q, which has %s%s", over[0].Name, count(over[0].Ready),
+		when(len(over) > 1, ", and out of "+counted(len(over)-1, "other queue")))
 }
 
 type policiesDeleteCmd struct{ namedPolicy }

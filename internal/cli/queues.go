@@ -134,7 +134,7 @@ func (c *queuesDeclareCmd) Run(ctx context.Context, api *client, out *output) er
 		c.Arg.set("x-queue-type", c.Type)
 	}
 	return declare(ctx, api, out, route("queues", api.vhost, c.Name),
-		map[string]any{"durable": !c.Transient, "auto_delete": c.AutoDelete, "arguments": c.Arg}, "queue", c.Name)
+		map[string]any{"durable": !c.Transient, "auto_delete": c.AutoDelete}, c.Arg, "queue", c.Name)
 }
 
 type queuesPurgeCmd struct {

@@ -108,6 +108,8 @@ func (r *replaying) replay(ctx context.Context, api *client, out *output, path s
 		return fmt.Errorf("interrupted after moving at least %s; the others are where they were", counted(report.Moved, "message"))
 	case err != nil:
 		return fmt.Errorf("%w; each message has either moved or is where it was, so the replay can be run again", api.unreadable(err))
+	case r.ID != nil && report.Matched == 0:
+		return errNoSuchMessage
 	case out.json:
 		err = out.printJSON(line)
 	default:

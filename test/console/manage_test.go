@@ -88,8 +88,9 @@ func TestUsersVhostsAndDefinitionsAreManaged(t *testing.T) {
 	p.sees("^orders")
 	p.clickFirst(".page-header .button")
 	p.click("monitoring")
+	p.fill("Most channels", "7")
 	p.click("Save")
-	p.sees("ann is saved", "monitoring")
+	p.sees("ann is saved", "monitoring", "max-channels: 7")
 	bt.Equal(t, "the password after a change of tags", s.api("GET", "/users/ann?columns=password_hash", nil), hash)
 
 	definitions, err := json.Marshal(object{
@@ -115,7 +116,13 @@ func TestUsersVhostsAndDefinitionsAreManaged(t *testing.T) {
 		t.Errorf("the export lacks the queue: %s", saved)
 	}
 
+	s.api("PUT", "/vhost-limits/eu/max-connections", object{"value": 3})
 	p.visit("/vhosts")
+	p.sees("max-connections: 3")
+	p.clickFirst("tbody tr:last-child [aria-label=Edit]")
+	p.fill("Most queues", "0")
+	p.click("Save")
+	p.sees("max-connections: 3 max-queues: 0")
 	p.click("Delete")
 	p.sees("Delete eu?", "with 0 messages")
 	bt.Equal(t, "an offer to delete before the name is typed", p.offers("Delete"), false)

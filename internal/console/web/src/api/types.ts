@@ -172,9 +172,11 @@ export interface Consumer {
   prefetch_count: number;
 }
 
+export type Limits = Partial<Record<"max-connections" | "max-channels" | "max-queues", number>>;
+
 export interface User extends Identity {
   password_hash: string;
-  limits?: Fields;
+  limits?: Limits;
 }
 
 export interface Permission {

@@ -1,5 +1,6 @@
 import uPlot from "uplot";
 import { bytes, clock, compact } from "../lib/format";
+import { rangeSeconds } from "./range";
 
 export type Unit = "count" | "rate" | "bytes" | "byteRate";
 
@@ -45,7 +46,8 @@ export function createPlot(host: HTMLElement, count: number, unit: Unit, onPoint
     padding: [10, 24, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false }, sync: { key: "page" } },
-    scales: { y: { range } },
+    // A series that begins late still gets the whole range, like the charts beside it.
+    scales: { x: { range: (_, __, newest) => [newest - rangeSeconds(), newest] }, y: { range } },
     series: [{}, ...series],
     axes: [
       {

@@ -9,6 +9,9 @@ type Range = keyof typeof ranges;
 
 const range = () => (Object.keys(ranges) as Range[]).find((name) => name === route.value.query.range) ?? "1m";
 
+/** Returns the seconds that the charts cover. */
+export const rangeSeconds = () => ranges[range()][0];
+
 /** Returns the parameters that ask the broker for samples of those kinds. */
 export function samples(...kinds: ("lengths" | "msg_rates" | "data_rates" | "node_stats")[]): Query {
   const [age, step] = ranges[range()];

@@ -72,8 +72,8 @@ export const admin = {
   "A regular expression for names.": "用于匹配名称的正则表达式。",
   "{name} is saved.": "已保存 {name}。",
   "Edit {name}": "编辑 {name}",
-  "It applies at once: a lower TTL or length limit removes messages that are queued now.":
-    "保存后立即生效：调低 TTL 或长度上限会移除队列中现有的消息。",
+  "It applies at once: a lower length limit removes messages that are queued now.":
+    "保存后立即生效：调低长度上限会移除队列中现有的消息。",
   "May use the console in their own vhosts.": "可以在自己的虚拟主机中使用控制台。",
   "May also set policies there.": "还可以在其中设置策略。",
   "May see every vhost, connection and node.": "可以查看所有虚拟主机、连接和节点。",
@@ -88,6 +88,10 @@ export const admin = {
   "no password": "无密码",
   "The user and their permissions will be deleted, and {n:connection|connections} closed. Unacked messages are requeued.":
     "将删除该用户及其权限，并关闭 {n} 个连接。未确认的消息会重新入队。",
+  Limits: "限额",
+  "Most connections": "连接数上限",
+  "Most channels": "信道数上限",
+  "Most queues": "队列数上限",
   None: "无",
   Edit: "编辑",
   "New vhost": "新建虚拟主机",

@@ -81,9 +81,7 @@ export function PolicyForm({ policy, operator }: { policy?: Policy; operator: bo
         initial={policy?.definition ?? { "": "" }}
         known={{ ...policyKeys, "alternate-exchange": "text" }}
       />
-      <p class="footnote">
-        {t("It applies at once: a lower TTL or length limit removes messages that are queued now.")}
-      </p>
+      <p class="footnote">{t("It applies at once: a lower length limit removes messages that are queued now.")}</p>
     </FormDialog>
   );
 }

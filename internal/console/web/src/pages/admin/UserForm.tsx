@@ -6,9 +6,12 @@ import { navigate } from "../../lib/router";
 import { Checkbox, TextField } from "../../ui/Field";
 import { FormDialog, type Form } from "../../ui/FormDialog";
 import { Notice } from "../../ui/Notice";
+import { LimitFields, readLimits, type LimitName } from "./limits";
 import { putNew } from "./putNew";
 
-/** Makes a user, or changes the password and the tags of one. */
+const limitNames: LimitName[] = ["max-connections", "max-channels"];
+
+/** Makes a user, or changes the password, the tags and the limits of one. */
 export function UserForm({ user }: { user?: User }) {
   const tags = {
     management: t("May use the console in their own vhosts."),
@@ -22,6 +25,7 @@ export function UserForm({ user }: { user?: User }) {
       // A user who is sent back without a password or its hash is left with none.
       ...(form("password") ? { password: form("password") } : { password_hash: user?.password_hash ?? "" }),
       tags: [...Object.keys(tags).filter(form), ...(user?.tags.filter((tag) => !Object.hasOwn(tags, tag)) ?? [])],
+      limits: readLimits(form, limitNames),
     };
     await (user ? change("PUT", url(["users", name]), body) : putNew(["users", name], body));
     navigate(to.user(name));
@@ -47,6 +51,7 @@ export function UserForm({ user }: { user?: User }) {
           <Checkbox key={tag} name={tag} label={tag} hint={hint} initial={user?.tags.includes(tag)} />
         ))}
       </fieldset>
+      <LimitFields names={limitNames} limits={user?.limits} />
       {user?.name === self.value?.name && (
         <Notice tone="warning">
           {t("This is you. A new password logs you out, and without the administrator tag you cannot come back here.")}

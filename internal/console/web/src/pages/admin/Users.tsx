@@ -12,7 +12,9 @@ import { openDialog } from "../../ui/Dialog";
 import { Listing } from "../../ui/Listing";
 import { Loaded } from "../../ui/Loaded";
 import { Page } from "../../ui/Page";
+import { Pairs } from "../../ui/Pairs";
 import { editColumn } from "./editColumn";
+import { inForce, limitsColumn } from "./limits";
 import { Permissions } from "./Permissions";
 import { UserForm } from "./UserForm";
 
@@ -83,6 +85,7 @@ export function Users() {
           },
           { title: t("Tags"), cell: (user) => <Tags user={user} /> },
           { title: t("Vhosts"), kind: "name", from: "tablet", cell: reach },
+          limitsColumn(({ limits }) => limits),
           editColumn(
             (user) => <UserForm user={user} />,
             ({ name }) => <DeleteUser name={name} />,
@@ -106,7 +109,7 @@ export function UserPage({ name }: { name: string }) {
     <Page
       title={name}
       parent={{ title: t("Users"), href: section("users") }}
-      about={user && <Tags user={user} />}
+      about={user && [<Tags user={user} />, " ", <Pairs fields={inForce(user.limits)} />]}
       actions={actions}
     >
       <Loaded live={live}>{() => [<Permissions user={name} />, <Permissions user={name} topic />]}</Loaded>

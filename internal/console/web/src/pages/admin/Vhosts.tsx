@@ -1,7 +1,7 @@
 import { Plus, Server } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { change, url } from "../../api/http";
-import type { Vhost } from "../../api/types";
+import type { Limits, Vhost } from "../../api/types";
 import { useLive } from "../../api/useLive";
 import { t } from "../../i18n";
 import { count } from "../../lib/format";
@@ -17,13 +17,21 @@ import { Notice } from "../../ui/Notice";
 import { Page } from "../../ui/Page";
 import { figureColumn } from "../../ui/Table";
 import { editColumn } from "./editColumn";
+import { LimitFields, limitsColumn, readLimits, type LimitName } from "./limits";
 import { putNew } from "./putNew";
 
-function VhostForm({ vhost }: { vhost?: Vhost }) {
+const limitNames: LimitName[] = ["max-connections", "max-queues"];
+
+function VhostForm({ vhost, limits }: { vhost?: Vhost; limits?: Limits }) {
   const save = async (form: Form) => {
     const name = vhost?.name ?? form("name");
     const body = { description: form("description"), default_queue_type: form("type"), tags: vhost?.tags };
     await (vhost ? change("PUT", url(["vhosts", name]), body) : putNew(["vhosts", name], body));
+    const wanted = readLimits(form, limitNames);
+    for (const limit of limitNames.filter((each) => wanted[each] !== limits?.[each])) {
+      const [address, value] = [url(["vhost-limits", name, limit]), wanted[limit]];
+      await (value === undefined ? change("DELETE", address) : change("PUT", address, { value }));
+    }
     return t("{name} is saved.", { name });
   };
   return (
@@ -40,6 +48,7 @@ function VhostForm({ vhost }: { vhost?: Vhost }) {
         options={["classic", "quorum"]}
         initial={vhost?.default_queue_type}
       />
+      <LimitFields names={limitNames} limits={limits} />
     </FormDialog>
   );
 }
@@ -72,6 +81,8 @@ function DeleteVhost({ name }: { name: string }) {
 }
 
 export function Vhosts() {
+  const limits = useLive<{ vhost: string; value: Limits }[]>(url(["vhost-limits"]), { every: 10_000 }).data;
+  const limitsOf = ({ name }: Vhost) => limits?.find(({ vhost }) => vhost === name)?.value;
   const add = (
     <Button icon={Plus} onClick={() => openDialog(<VhostForm />)}>
       {t("New vhost")}
@@ -102,10 +113,11 @@ export function Vhosts() {
             cell: (v) => <bdi class="muted">{v.description}</bdi>,
           },
           { title: t("Default queue type"), from: "laptop", cell: (v) => v.default_queue_type },
+          limitsColumn(limitsOf),
           figureColumn(t("Ready"), "messages_ready", count),
           figureColumn(t("Unacked"), "messages_unacknowledged", count),
           editColumn(
-            (vhost) => <VhostForm vhost={vhost} />,
+            (vhost) => <VhostForm vhost={vhost} limits={limitsOf(vhost)} />,
             ({ name }) => <DeleteVhost name={name} />,
           ),
         ]}

@@ -91,6 +91,11 @@ func TestColumnsAndDisableStatsNarrowAnObject(t *testing.T) {
 	guest.get("/api/queues?disable_stats=true&enable_queue_totals=true").has(`[{"messages": 0}, {"messages": 1, "messages_details": null}]`)
 	guest.get("/api/queues?page=1&page_size=1&sort=message_stats.publish_details.rate&sort_reverse=true").has(`{"items": [{"name": "used"}]}`)
 	guest.get("/api/nodes?node_stats_age=60&node_stats_incr=5&data_rates_age=60").expect(200, `"samples"`)
+	var nodes []struct {
+		Memory struct{ Samples []any } `json:"mem_used_details"`
+	}
+	guest.get("/api/nodes?node_stats_age=86400&node_stats_incr=3600").into(&nodes)
+	brokertest.Equal(t, "samples of memory on a new node", len(nodes[0].Memory.Samples), 1)
 }
 
 // BenchmarkListing times whole requests, over a socket, to a node with 100,000

@@ -2,6 +2,7 @@ package api
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"runtime"
 	"slices"
@@ -65,7 +66,8 @@ func showNode(v *view, name string, others []object) object {
 	o["disk_total"], o["disk_free_limit"], o["disk_free_alarm"] = node.DiskTotal, node.DiskFreeLimit, slices.Contains(alarms, broker.AlarmDisk)
 	if v.counts {
 		o["mem_messages"] = pool.Used()
-		s.report(o, v.nodeStats, slices.Concat(resourceStatistics, churnStatistics))
+		s.since(v.Stats.Since(math.MaxInt64)).report(o, v.nodeStats, resourceStatistics)
+		s.report(o, v.nodeStats, churnStatistics)
 		s.report(o, v.dataRates, dataStatistics)
 	}
 	return o

@@ -179,6 +179,18 @@ type subject struct {
 	history func(stats.Range) []stats.Sample
 }
 
+// since leaves out the samples from before a time, bar the newest. It is for
+// memory and free disk, which unlike counts were not 0 before they were measured.
+func (s subject) since(began time.Time) subject {
+	return subject{s.Reading, func(span stats.Range) []stats.Sample {
+		samples := s.history(span)
+		for len(samples) > 1 && samples[len(samples)-1].At.Before(began) {
+			samples = samples[:len(samples)-1]
+		}
+		return samples
+	}}
+}
+
 // report sets statistics in o, each with its NAME_details, and returns o.
 func (s subject) report(o object, span stats.Range, statistics []statistic) object {
 	var samples []stats.Sample

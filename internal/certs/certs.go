@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -74,15 +73,9 @@ func (s *Store) Expires() time.Time {
 }
 
 func (s *Store) parseIdentity(files Files, chain, key []byte) (*tls.Certificate, error) {
-	if _, err := parseCertificates(files.Cert, chain); err != nil {
-		return nil, err
-	}
-	if bytes.Contains(key, []byte("ENCRYPTED PRIVATE KEY")) || bytes.Contains(key, []byte("Proc-Type: 4,ENCRYPTED")) {
-		return nil, fmt.Errorf("%s is encrypted: take its passphrase off with 'openssl pkey'", files.Key)
-	}
-	pair, err := tls.X509KeyPair(chain, key)
+	pair, err := parsePair(files, chain, key)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a key for %s: %w", files.Key, files.Cert, err)
+		return nil, err
 	}
 	// An expired certificate is no reason to keep a whole broker from starting,
 	// but it is no replacement for another.
@@ -92,42 +85,7 @@ func (s *Store) parseIdentity(files Files, chain, key []byte) (*tls.Certificate,
 		}
 		s.log.Warn("the TLS certificate has expired, so clients will refuse it", "file", files.Cert, "expired", end)
 	}
-	return &pair, nil
-}
-
-func parsePool(path string, text []byte) (*x509.CertPool, error) {
-	authorities, err := parseCertificates(path, text)
-	if err != nil {
-		return nil, err
-	}
-	pool := x509.NewCertPool()
-	for _, ca := range authorities {
-		pool.AddCert(ca)
-	}
-	return pool, nil
-}
-
-// parseCertificates is stricter than the standard library, which passes over a
-// block that is cut short, and so would take a half-written chain for whole.
-func parseCertificates(path string, text []byte) (all []*x509.Certificate, err error) {
-	begun := bytes.Count(text, []byte("-----BEGIN"))
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		if begun--; block.Type != "CERTIFICATE" {
-			continue
-		}
-		c, err := x509.ParseCertificate(block.Bytes)
-		if err != nil {
-			return nil, fmt.Errorf("%s, certificate %d: %w", path, len(all)+1, err)
-		}
-		all = append(all, c)
-	}
-	switch {
-	case begun > 0:
-		return nil, fmt.Errorf("%s has a PEM block that is cut short or malformed", path)
-	case len(all) == 0:
-		return nil, fmt.Errorf("%s holds no certificate in PEM form", path)
-	}
-	return all, nil
+	return pair, nil
 }
 
 // followed is a value that is parsed from files. With no paths it stays nil.

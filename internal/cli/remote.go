@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -13,6 +12,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/leveret-mq/leveret/internal/certs"
 )
 
 // connectPatience bounds dialling and the TLS handshake. Nothing bounds a
@@ -91,27 +92,22 @@ func loginPassword(ctx context.Context, login *url.Userinfo, s *streams) (string
 	return s.askSecret(ctx, "Password for "+printable(login.Username()))
 }
 
-func (r *remote) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
+func (r *remote) tlsConfig() (config *tls.Config, err error) {
+	config = &tls.Config{MinVersion: tls.VersionTLS12}
 	if r.CACert != "" {
-		pem, err := os.ReadFile(r.CACert)
-		if err != nil {
+		if config.RootCAs, err = certs.ReadPool(r.CACert); err != nil {
 			return nil, fmt.Errorf("--ca-cert: %w", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--ca-cert: %s holds no certificate in PEM form", r.CACert)
 		}
 	}
 	if r.ClientCert == "" && r.ClientKey != "" {
 		return nil, errors.New("--client-key needs a --client-cert")
 	}
 	if r.ClientCert != "" {
-		pair, err := tls.LoadX509KeyPair(r.ClientCert, cmp.Or(r.ClientKey, r.ClientCert))
+		pair, err := certs.ReadPair(r.ClientCert, cmp.Or(r.ClientKey, r.ClientCert))
 		if err != nil {
 			return nil, fmt.Errorf("--client-cert: %w", err)
 		}
-		config.Certificates = []tls.Certificate{pair}
+		config.Certificates = []tls.Certificate{*pair}
 	}
 	return config, nil
 }

@@ -28,7 +28,7 @@ func TestEveryExampleInThePackagedSettingsIsASetting(t *testing.T) {
 	brokertest.Must(t, err)
 	all := regexp.MustCompile(`(?m)^# ([a-z-]+ = )`).ReplaceAllString(string(text), "$1")
 	// The first complaint comes only once every key and value has been read.
-	got := runCommand(t, nil, "serve", "--config", savedAs(t, "all.toml", all), "--data-dir", t.TempDir(), "--tls-cert", "no-such.pem")
+	got := runCommand(t, nil, "serve", "--config", savedAs(t, "all.toml", all), "--data-dir", t.TempDir(), "--default-pass", "x", "--tls-cert", "no-such.pem")
 	wantText(t, got.stderr, "the TLS certificate: open no-such.pem")
 }
 

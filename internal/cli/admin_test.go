@@ -156,6 +156,19 @@ func TestSettingAUserOrAVHostKeepsWhatIsNotNamed(t *testing.T) {
 	h.ok("vhosts", "delete", "shop", "--yes")
 }
 
+func TestAPasswordAndLinesAreReadAsWindowsSavesThem(t *testing.T) {
+	h := startWithQueue(t, 0)
+	for _, file := range []string{"\xef\xbb\xbfa\r\nb\r\n", "\xff\xfea\x00\r\x00\n\x00b\x00"} {
+		h.pipe(file, "users", "set", "ann", "--tags", "management", "--password-stdin")
+		h.as("ann", "a").ok("vhosts")
+		h.pipe(file, "publish", "q", "--lines")
+		if got := h.ok("consume", "q"); got != "a\nb\n" {
+			t.Errorf("%q became %q", file, got)
+		}
+	}
+	wantText(t, h.pipe("a \r\n", "users", "set", "ann").stderr, "ends with white space")
+}
+
 //nolint:misspell // The slip is what is tested.
 func TestAMisspeltTagIsPointedOut(t *testing.T) {
 	got := startBroker(t).pipe("", "users", "set", "ann", "--no-password", "--tags", "monitoring, managment")

@@ -96,3 +96,11 @@ func TestAFirstUserWhoIsNotCreatedIsLogged(t *testing.T) {
 		})
 	}
 }
+
+func TestAMisspeltVariableIsLogged(t *testing.T) {
+	t.Setenv("LEVERET_AMQPS_REQUIRE_CERTS", "true")
+	t.Setenv("LEVERET_SERVICE_HOST", "10.0.0.1")
+	log, _ := serveUntilCleanup(t)
+	wantText(t, log.String(), "variable=LEVERET_AMQPS_REQUIRE_CERTS like=LEVERET_AMQPS_REQUIRE_CERT")
+	brokertest.Equal(t, "warnings", strings.Count(log.String(), "looks misspelt"), 1)
+}

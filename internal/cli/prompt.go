@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/term"
+
+	"github.com/leveret-mq/leveret/internal/textfile"
 )
 
 // consent is the flag of a command that destroys something.
@@ -68,7 +70,7 @@ func (s *streams) askSecret(ctx context.Context, prompt string) (string, error) 
 
 // readLine returns the first line of r, without its ending.
 func readLine(r io.Reader) (string, error) {
-	line, err := bufio.NewReader(r).ReadString('\n')
+	line, err := bufio.NewReader(textfile.Stream(r)).ReadString('\n')
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/alecthomas/kong"
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
+	"github.com/leveret-mq/leveret/internal/textfile"
 	"github.com/leveret-mq/leveret/internal/wire"
 )
 
@@ -170,11 +171,6 @@ type outgoing struct {
 // ends with ctx or with the process.
 func (c *publishCmd) messages(ctx context.Context, input io.Reader, template amqp091.Publishing) <-chan outgoing {
 	messages := make(chan outgoing)
-	scanner := bufio.NewScanner(input)
-	scanner.Buffer(make([]byte, 64<<10), largestBody)
-	if scanner.Split(scanAll); c.Lines {
-		scanner.Split(scanLongLines())
-	}
 	offer := func(next outgoing) bool {
 		select {
 		case messages <- next:
@@ -185,6 +181,13 @@ func (c *publishCmd) messages(ctx context.Context, input io.Reader, template amq
 	}
 	go func() {
 		defer close(messages)
+		split := scanAll
+		if c.Lines {
+			input, split = textfile.Stream(input), scanLongLines()
+		}
+		scanner := bufio.NewScanner(input)
+		scanner.Buffer(make([]byte, 64<<10), largestBody)
+		scanner.Split(split)
 		// After a failed read, a scanner hands over what it has as if that were whole.
 		for n := 1; scanner.Scan() && scanner.Err() == nil; n++ {
 			m := template

@@ -77,7 +77,7 @@ Examples:
 func (*serveCmd) BeforeResolve(ctx *kong.Context) error { return addSettingsFile(ctx) }
 
 // Run serves until ctx ends or the disk fails.
-func (c *serveCmd) Run(ctx context.Context, out *streams) error {
+func (c *serveCmd) Run(ctx context.Context, line *kong.Context, out *streams) error {
 	if c.Demo && (c.DataDir != "" || len(c.Peers) > 0 || c.AMQPAddr == "off" || c.HTTPAddr == "off") {
 		return errors.New("--demo runs a throwaway broker: it takes no data-dir and no peers, and needs amqp-addr and http-addr")
 	}
@@ -86,6 +86,7 @@ func (c *serveCmd) Run(ctx context.Context, out *streams) error {
 	if c.LogFormat == "json" {
 		log = slog.New(slog.NewJSONHandler(out.Err, options))
 	}
+	warnOfMisspeltVariables(line.Selected(), log)
 	limitHeap()
 	b, err := leveret.Start(leveret.Config{
 		DataDir: c.DataDir, InMemory: c.Demo, AMQPAddr: c.AMQPAddr, HTTPAddr: c.HTTPAddr, MetricsAddr: c.MetricsAddr,

@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/alecthomas/kong"
 	"github.com/pelletier/go-toml/v2"
 
@@ -16,6 +20,8 @@ import (
 )
 
 const configFlag = "config"
+
+var secretKey = regexp.MustCompile("pass|secret")
 
 // addSettingsFile reads the file that --config names, if it names one, as a
 // source of the selected command's flags.
@@ -66,12 +72,32 @@ func readSettings(path string) (values map[string]any, err error) {
 	if syntax := new(toml.DecodeError); errors.As(err, &syntax) {
 		line, _ := syntax.Position()
 		// The parser's own words may quote the value.
-		if bytes.Contains(bytes.Split(text, []byte("\n"))[line-1], []byte("pass")) {
-			err = errors.New("it is not valid TOML: a key comes once, and a password goes in single quotes")
+		if secretKey.Match(bytes.Split(text, []byte("\n"))[line-1]) {
+			err = errors.New("it is not valid TOML: a key comes once, and a password goes in single quotes, as does a secret")
 		}
 		return nil, fmt.Errorf("%s, line %d: %w", path, line, err)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return values, nil
+}
+
+// warnOfMisspeltVariables points out variables that nearly name a setting. Other
+// unknown ones are no mistake: Kubernetes adds several for a service called leveret.
+func warnOfMisspeltVariables(command *kong.Node, log *slog.Logger) {
+	const mostEdits = 2
+	var known []string
+	for _, flag := range command.Flags {
+		known = append(known, flag.Envs...)
+	}
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		if slices.Contains(known, name) {
+			continue
+		}
+		near := func(meant string) bool { return levenshtein.ComputeDistance(strings.ToUpper(name), meant) <= mostEdits }
+		if i := slices.IndexFunc(known, near); i >= 0 {
+			log.Warn("a variable is ignored, and looks misspelt", "variable", name, "like", known[i])
+		}
+	}
 }

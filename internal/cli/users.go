@@ -120,6 +120,9 @@ func (c *usersSetCmd) Run(ctx context.Context, api *client, out *output) error {
 		if password == "" {
 			return errors.New("the password is empty: give one on standard input, or say --no-password")
 		}
+		if strings.TrimSpace(password) != password {
+			out.remark("The password begins or ends with white space, which counts as part of it.")
+		}
 		body["password"] = password
 	}
 	if c.Tags != nil {

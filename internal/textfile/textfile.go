@@ -3,8 +3,10 @@
 package textfile
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"unicode/utf8"
 
@@ -40,3 +42,22 @@ func Decode(data []byte) ([]byte, error) {
 	}
 	return text, nil
 }
+
+// Stream is Decode for text that arrives bit by bit. Without a byte-order mark,
+// its bytes pass as they are. It waits for the first.
+func Stream(r io.Reader) io.Reader {
+	buffered := bufio.NewReader(r)
+	// The decoder waits for three bytes, which would hold up a short first line.
+	first, err := buffered.Peek(1)
+	switch {
+	case err != nil:
+		return failedReader{err}
+	case first[0] < utf8.RuneSelf:
+		return buffered
+	}
+	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
+}
+
+type failedReader struct{ err error }
+
+func (f failedReader) Read([]byte) (int, error) { return 0, f.err }

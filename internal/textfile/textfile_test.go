@@ -1,8 +1,10 @@
 package textfile
 
 import (
+	"io"
 	"strings"
 	"testing"
+	"testing/iotest"
 )
 
 func TestByteOrderMarkDecidesTheEncoding(t *testing.T) {
@@ -14,6 +16,9 @@ func TestByteOrderMarkDecidesTheEncoding(t *testing.T) {
 	} {
 		if text, err := Decode([]byte(data)); err != nil || string(text) != "é\r\n" {
 			t.Errorf("%s: got %q, %v", name, text, err)
+		}
+		if text, err := io.ReadAll(Stream(iotest.OneByteReader(strings.NewReader(data)))); err != nil || string(text) != "é\r\n" {
+			t.Errorf("%s, as a stream: got %q, %v", name, text, err)
 		}
 	}
 }

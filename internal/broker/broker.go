@@ -113,11 +113,7 @@ func open(o Options, then recovered) (*Broker, error) {
 func (b *Broker) recover(o Options, then recovered) error {
 	sizes, first := o.Sizes, o.FirstUser
 	// The format version is checked before anything else is touched.
-	m, err := manifest.Read(b.fs)
-	fresh := errors.Is(err, fs.ErrNotExist)
-	if fresh {
-		err = checkUnused(b.fs)
-	}
+	m, fresh, err := b.readManifest()
 	if err != nil {
 		return err
 	}
@@ -166,6 +162,21 @@ func (b *Broker) start(o Options, m manifest.Manifest) (err error) {
 	}
 	b.house.Go(func() { b.keepHouse(o.FirstUser) })
 	return nil
+}
+
+// readManifest returns the manifest, or reports that the directory is a new one.
+func (b *Broker) readManifest() (m manifest.Manifest, fresh bool, err error) {
+	found, err := manifest.Read(b.fs)
+	if errors.Is(err, fs.ErrNotExist) {
+		return m, true, checkUnused(b.fs)
+	} else if err != nil {
+		return m, false, err
+	}
+	aside, err := found.Mend(b.fs)
+	if problem := cmp.Or(found.Err, found.CopyErr); found.Err != nil || errors.Is(problem, vfs.ErrDamaged) {
+		b.log.Error("one of the manifest's two files is damaged or missing; the other has everything", "error", problem, "kept", aside)
+	}
+	return found.Manifest, false, err
 }
 
 // checkUnused makes sure that a directory without a manifest holds no messages,

@@ -4,7 +4,7 @@ import (
 	"path"
 	"sync"
 
-	"github.com/leveret-mq/leveret/internal/store/segment"
+	"github.com/leveret-mq/leveret/internal/store/vfs"
 )
 
 // SizeBounds are the upper bounds of PublishCounters.Sizes, whose last bucket has none.
@@ -74,9 +74,9 @@ type Counters struct {
 // DamagedCopies returns the files in which damaged data has been set aside, by
 // their paths in the data directory. They stay until someone removes them.
 func (b *Broker) DamagedCopies() []string {
-	names, _ := b.fs.List(segment.DamagedDir) // it is made for the first of them
+	names, _ := b.fs.List(vfs.DamagedDir) // it is made for the first of them
 	for i, name := range names {
-		names[i] = path.Join(segment.DamagedDir, name)
+		names[i] = path.Join(vfs.DamagedDir, name)
 	}
 	return names
 }

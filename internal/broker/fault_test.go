@@ -84,7 +84,7 @@ func TestFlippedByteInASegmentCostsOneMessage(t *testing.T) {
 			r.restart(func() { r.flip(bt.Body(victim, backlogBody), distance) })
 			bt.Equal(t, "the messages lost", survivors(t, r.Channel(t), queue, smallBacklog), []int{victim})
 
-			copies := r.files(segment.DamagedDir)
+			copies := r.files(vfs.DamagedDir)
 			bt.Equal(t, "the number of copies set aside", len(copies), 1)
 			r.wantLogged("damaged messages", queue, "messages=1 ", copies[0])
 			kept, err := vfs.ReadFile(r.disk, copies[0])
@@ -257,9 +257,9 @@ func TestFailedSegmentSyncStopsTheNodeAndLosesNothing(t *testing.T) {
 
 func TestDirectoryThatCannotBeTrustedIsRefusedAndLeftAlone(t *testing.T) {
 	for want, harm := range map[string]func(r *rig) error{
-		"manifest is missing": func(r *rig) error { return r.disk.Remove(manifest.Name) },
+		"manifest is missing": func(r *rig) error { return errors.Join(r.disk.Remove(manifest.Name), r.disk.Remove(manifest.Copy)) },
 		"manifest is damaged": func(r *rig) error {
-			return vfs.WriteAtomic(r.disk, manifest.Name, []byte("leveret\n\x01\x00\x00\x00 and no more"))
+			return errors.Join(r.disk.Remove(manifest.Copy), vfs.WriteAtomic(r.disk, manifest.Name, []byte("leveret\n\x01\x00\x00\x00 and no more")))
 		},
 		"journal is damaged": func(r *rig) (err error) {
 			for _, name := range r.files("journal") {

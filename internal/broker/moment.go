@@ -37,17 +37,13 @@ func (b *Broker) Moment() (*Moment, error) {
 	}
 	b.checkpointer.replacing.Lock()
 	defer b.checkpointer.replacing.Unlock()
-	data, err := vfs.ReadFile(b.fs, manifest.Name)
-	if err != nil {
-		return nil, err
-	}
-	parsed, err := manifest.Parse(data)
+	found, err := manifest.Read(b.fs)
 	if err != nil {
 		return nil, err
 	}
 	// The journal comes second, so that it knows why any segment has been abandoned.
-	m := &Moment{fs: b.fs, manifest: data, segments: b.segments.Pin()}
-	m.journal = b.journal.Excerpt(parsed.From)
+	m := &Moment{fs: b.fs, manifest: found.Data, segments: b.segments.Pin()}
+	m.journal = b.journal.Excerpt(found.From)
 	return m, nil
 }
 

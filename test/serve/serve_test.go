@@ -6,6 +6,7 @@ package serve_test
 import (
 	"encoding/binary"
 	"encoding/json"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"log"
@@ -217,6 +218,7 @@ func TestNewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	name := filepath.Join(dir, manifest.Name)
 	newer := binary.LittleEndian.AppendUint32([]byte("leveret\n"), manifest.Version+1)
 	newer = append(newer, "whatever that version puts here"...)
+	newer = binary.LittleEndian.AppendUint32(newer, crc32.Checksum(newer, crc32.MakeTable(crc32.Castagnoli)))
 	bt.Must(t, os.WriteFile(name, newer, 0o600))
 
 	wantRefusal(t, command("--data-dir", dir), dir, "format version", "newer Leveret")

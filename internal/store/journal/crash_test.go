@@ -198,7 +198,7 @@ func TestATornGroupNeverComesBack(t *testing.T) {
 	for range 2 {
 		data := vfs.AlignedBuffer(blockSize)[:headerSize+lengthSize+1]
 		data[headerSize] = 1
-		must(t, torn.write(data, 0, 2*blockSize))
+		must(t, torn.write(data, header{synced: 2 * blockSize}))
 	}
 	flipByte(t, fs, name, 2*blockSize) // The first is lost, the second whole.
 

@@ -99,6 +99,14 @@ func TestAMissingOrShortFileIsReported(t *testing.T) {
 	expectDamage(t, whole, entries[len(entries)-1].end+blockSize, used[len(used)-1])
 }
 
+func TestADeletedJournalDoesNotPassForANewOne(t *testing.T) {
+	fs, _, _ := closedJournal(t)
+	for _, name := range fileNames(t, fs) {
+		must(t, fs.Remove(name))
+	}
+	expectDamage(t, fs, 0, "missing")
+}
+
 func TestDamageToWhatWasReleasedIsHarmless(t *testing.T) {
 	fs, entries, used := closedJournal(t)
 	flipByte(t, fs, used[0], headerSize+10)

@@ -12,6 +12,10 @@ const (
 	// newFileName is where a file is given its size. So a file with a number
 	// has all of its space, whenever the power fails.
 	newFileName = directory + "/new.tmp"
+	// StartedName is an empty file, made once the journal has its first. Until a
+	// checkpoint names a position, nothing else tells a journal that has been
+	// deleted from one that is new.
+	StartedName = "journal.started"
 )
 
 // fileID is one life of a file. Recycling gives it a new one.

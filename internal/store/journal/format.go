@@ -17,14 +17,16 @@ import (
 //	 0  4  CRC-32C of the rest of the header
 //	 4  4  CRC-32C of the payload
 //	 8  4  length of the payload
-//	12  4  flags
+//	12  1  flags
+//	13  3  bytes at the start of the payload that continue an earlier record
 //	16  8  number of the file
 //	24  8  salt of the file
 //	32  8  position of the batch
 //	40  8  offset up to which the file was synced when the batch was written
 //
 // The payloads, joined, are a row of records: a length of 4 bytes, which is
-// never split, and then that many bytes, which may span batches and files.
+// never split, and then that many bytes, which may span batches and files. Each
+// batch says where its first record begins, so that reading can go on after damage.
 //
 // Bytes left from a recycled file's former life lack its number. The salt is
 // random, so no message body among them can pose as a header either. The synced
@@ -58,6 +60,7 @@ type header struct {
 	payloadSum uint32
 	length     uint32
 	flags      uint32
+	carried    uint32
 	file       fileID
 	position   Position
 	synced     int64
@@ -77,7 +80,7 @@ func (h header) next() Position {
 func (h header) encode(b []byte) {
 	binary.LittleEndian.PutUint32(b[4:], h.payloadSum)
 	binary.LittleEndian.PutUint32(b[8:], h.length)
-	binary.LittleEndian.PutUint32(b[12:], h.flags)
+	binary.LittleEndian.PutUint32(b[12:], h.flags|h.carried<<8)
 	binary.LittleEndian.PutUint64(b[16:], h.file.number)
 	binary.LittleEndian.PutUint64(b[24:], h.file.salt)
 	binary.LittleEndian.PutUint64(b[32:], uint64(h.position))
@@ -90,7 +93,8 @@ func decodeHeader(block []byte, file fileID) (header, bool) {
 	h := header{
 		payloadSum: binary.LittleEndian.Uint32(block[4:]),
 		length:     binary.LittleEndian.Uint32(block[8:]),
-		flags:      binary.LittleEndian.Uint32(block[12:]),
+		flags:      uint32(block[12]),
+		carried:    binary.LittleEndian.Uint32(block[12:]) >> 8,
 		file:       fileID{binary.LittleEndian.Uint64(block[16:]), binary.LittleEndian.Uint64(block[24:])},
 		position:   Position(binary.LittleEndian.Uint64(block[32:])),
 		synced:     int64(binary.LittleEndian.Uint64(block[40:])),

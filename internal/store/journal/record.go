@@ -32,6 +32,7 @@ type batch struct {
 	data     []byte // room for the header, then the payload; capacity for the padding
 	position Position
 	end      Position // of the last record that ends in or before the batch
+	carried  int      // bytes of the payload that belong to a record of an earlier batch
 }
 
 // Record is the record being appended, valid from Begin until its End. There is
@@ -42,6 +43,7 @@ type Record struct {
 	buffer   []byte   // the batch being filled; nil if it would be empty
 	used     int      // bytes of buffer
 	limit    int      // what used must be at End
+	carried  int      // see batch
 	position Position // of buffer
 	end      atomic.Uint64
 
@@ -99,6 +101,7 @@ func (r *Record) spill(p []byte) {
 	for len(p) > 0 {
 		r.limit -= r.used - headerSize
 		r.nextBuffer()
+		r.carried = min(r.limit, len(r.buffer)) - headerSize
 		n := copy(r.buffer[r.used:], p)
 		r.used += n
 		p = p[n:]
@@ -149,9 +152,9 @@ func (r *Record) nextBuffer() {
 
 func (r *Record) closeBuffer() {
 	if r.buffer != nil {
-		r.full = append(r.full, batch{r.buffer[:r.used], r.position, Position(r.end.Load())})
+		r.full = append(r.full, batch{r.buffer[:r.used], r.position, Position(r.end.Load()), r.carried})
 		r.position += Position(wholeBlocks(int64(r.used)))
-		r.buffer, r.used = nil, 0
+		r.buffer, r.used, r.carried = nil, 0, 0
 	}
 }
 

@@ -15,6 +15,8 @@ type recovered struct {
 	tail   tail
 	sealed []*file // from the one that holds the starting position
 	free   []*file // in the order that supply needs
+	// unmarked says that StartedName is needed, and is not there.
+	unmarked bool
 }
 
 // recovery reads the journal once, from a position to its tail.
@@ -29,6 +31,7 @@ type recovery struct {
 	records assembler
 	tail    tail // how far the reading has come
 	reached bool // it has come to from
+	started bool // StartedName exists
 }
 
 func damaged(f *file, offset int64, problem string) error {
@@ -49,8 +52,8 @@ func recoverFiles(fs vfs.FS, from Position, logger *slog.Logger, replay func([]b
 	if err := r.list(); err != nil {
 		return nil, err
 	}
-	if len(r.files) == 0 && from == 0 {
-		return &recovered{tail: r.tail}, nil
+	if r.unused() {
+		return &recovered{tail: r.tail, unmarked: true}, nil
 	}
 	found, err := r.read()
 	if err != nil {
@@ -68,7 +71,10 @@ func (r *recovery) list() error {
 	if err := errors.Join(r.fs.SyncDir("."), r.fs.SyncDir(directory)); err != nil {
 		return err
 	}
-	names, err := r.fs.List(directory)
+	names, err := r.fs.List(".")
+	if r.started = slices.Contains(names, StartedName); err == nil {
+		names, err = r.fs.List(directory)
+	}
 	if err != nil {
 		return err
 	}
@@ -83,6 +89,9 @@ func (r *recovery) list() error {
 	}
 	return nil
 }
+
+// unused reports that the journal has never had a file.
+func (r *recovery) unused() bool { return len(r.files) == 0 && r.from == 0 && !r.started }
 
 func (r *recovery) readStart(f *file) error {
 	if err := f.open(r.fs); err != nil {
@@ -105,6 +114,9 @@ func (r *recovery) readStart(f *file) error {
 // firstFile returns the index of the file in which reading starts: the one that
 // holds the byte before from.
 func (r *recovery) firstFile() (int, error) {
+	if len(r.files) == 0 {
+		return 0, fmt.Errorf("%w: the files in %s/ are missing", ErrDamaged, directory)
+	}
 	if r.from == 0 {
 		if r.files[0].number != 1 {
 			return 0, missing(1)
@@ -116,9 +128,6 @@ func (r *recovery) firstFile() (int, error) {
 			r.tail.position = start
 			return i, nil
 		}
-	}
-	if len(r.files) == 0 {
-		return 0, fmt.Errorf("%w: the files in %s/ are missing", ErrDamaged, directory)
 	}
 	if _, ok := r.starts[r.files[0]]; ok {
 		return 0, missing(r.files[0].number - 1)
@@ -157,7 +166,7 @@ func (r *recovery) read() (*recovered, error) {
 		return nil, err
 	}
 
-	found := &recovered{end: r.records.end, tail: r.tail, sealed: slices.Clone(r.files[first:last])}
+	found := &recovered{end: r.records.end, tail: r.tail, sealed: slices.Clone(r.files[first:last]), unmarked: r.from == 0 && !r.started}
 	for i := last + 1; i < len(r.files); i++ {
 		// A crash can undo a deletion and keep the next file of that number.
 		if f := r.files[i]; f.number != r.files[i-1].number {

@@ -43,6 +43,7 @@ type supply struct {
 	disk       sync.Mutex
 	free       []*file
 	nextNumber uint64
+	unmarked   bool // StartedName is yet to be made
 	stopped    bool
 
 	// mu is never held across I/O, so the tail does not wait for the directory
@@ -60,7 +61,7 @@ func newSupply(fs vfs.FS, o Options, found *recovered) *supply {
 		fs: fs, logger: o.Logger, wake: newSignal(),
 		smallSize: max(wholeBlocks(o.FileSize/4), minFileSize),
 		largeSize: max(wholeBlocks(o.FileSize), minFileSize),
-		sealed:    found.sealed, free: found.free, nextNumber: 1,
+		sealed:    found.sealed, free: found.free, nextNumber: 1, unmarked: found.unmarked,
 	}
 	s.fileSize = s.smallSize
 	if current := found.tail.file; current != nil {
@@ -164,6 +165,12 @@ func (s *supply) prepare(size int64) error {
 	f := s.free[0]
 	if err := s.fs.SyncDir(directory); err != nil {
 		return err
+	}
+	if s.unmarked {
+		if err := vfs.WriteAtomic(s.fs, StartedName, nil); err != nil {
+			return err
+		}
+		s.unmarked = false
 	}
 	if err := f.open(s.fs); err != nil {
 		return err

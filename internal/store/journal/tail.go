@@ -53,11 +53,11 @@ func (t *tail) commit(batches []batch) error {
 		if b.position != t.position {
 			panic("journal: batches out of order")
 		}
-		var flags uint32
+		h := header{carried: uint32(b.carried), synced: synced}
 		if t.restarted {
-			flags, t.restarted = flagRestart, false
+			h.flags, t.restarted = flagRestart, false
 		}
-		if err := t.write(b.data, flags, synced); err != nil {
+		if err := t.write(b.data, h); err != nil {
 			return err
 		}
 	}
@@ -70,24 +70,17 @@ func (t *tail) commit(batches []batch) error {
 
 // mark writes and syncs a batch without records.
 func (t *tail) mark(flags uint32) error {
-	if err := t.write(vfs.AlignedBuffer(blockSize)[:headerSize], flags, t.offset); err != nil {
+	if err := t.write(vfs.AlignedBuffer(blockSize)[:headerSize], header{flags: flags, synced: t.offset}); err != nil {
 		return err
 	}
 	t.unvouched = false
 	return t.file.handle.Sync()
 }
 
-// write fills in the header and the padding of data, and writes it.
-func (t *tail) write(data []byte, flags uint32, synced int64) error {
+// write completes the header h, puts it and the padding into data, and writes that.
+func (t *tail) write(data []byte, h header) error {
 	payload := data[headerSize:]
-	h := header{
-		payloadSum: checksum(payload),
-		length:     uint32(len(payload)),
-		flags:      flags,
-		file:       t.file.fileID,
-		position:   t.position,
-		synced:     synced,
-	}
+	h.payloadSum, h.length, h.file, h.position = checksum(payload), uint32(len(payload)), t.file.fileID, t.position
 	h.encode(data)
 	blocks := data[:h.size()]
 	clear(blocks[len(data):])

@@ -3,14 +3,13 @@
 //	"leveret\n" | format version u32 | journal position u64 | topology | queues | cluster | CRC-32C u32
 //
 // Integers are little-endian, the three sections are length-prefixed, and the
-// checksum covers all that precedes it. The first twelve bytes keep their
-// meaning in every version, and the version speaks for the whole directory.
+// checksum covers all that precedes it. The first twelve bytes and the checksum
+// keep their meaning in every version, and the version speaks for the whole directory.
 package manifest
 
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/crc32"
 
@@ -22,8 +21,12 @@ import (
 const (
 	// Name is the manifest's name in the data directory.
 	Name = "manifest"
+	// Copy is a second file with the same content.
+	Copy = Name + ".copy"
 	// Restoring is its name while a backup is being restored.
 	Restoring = Name + ".restoring"
+	// Repairing exists while a repair replaces the manifest and the journal.
+	Repairing = Name + ".repairing"
 	// Version is the format of the data directory that this build writes.
 	Version = 1
 
@@ -31,7 +34,7 @@ const (
 )
 
 // ErrDamaged means that the manifest fails its checksum.
-var ErrDamaged = errors.New(Name + " is damaged: its checksum does not match")
+var ErrDamaged = fmt.Errorf("%s is %w: its checksum does not match", Name, vfs.ErrDamaged)
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -48,39 +51,28 @@ type Manifest struct {
 // Size is about the length of the file.
 func (m Manifest) Size() int64 { return int64(len(m.Topology) + len(m.Queues) + len(m.Cluster)) }
 
-// Write replaces the manifest atomically and durably.
-func Write(fs vfs.FS, m Manifest) error {
+func (m Manifest) encode() []byte {
 	w := append(make(codec.Writer, 0, m.Size()+64), magic...)
 	w = binary.LittleEndian.AppendUint32(w, Version)
 	w.Word(uint64(m.From))
 	w.Bytes(m.Topology)
 	w.Bytes(m.Queues)
 	w.Bytes(m.Cluster)
-	w = binary.LittleEndian.AppendUint32(w, crc32.Checksum(w, castagnoli))
-	return vfs.WriteAtomic(fs, Name, w)
-}
-
-// Read returns the manifest, or fs.ErrNotExist if there is none.
-func Read(fs vfs.FS) (Manifest, error) {
-	data, err := vfs.ReadFile(fs, Name)
-	if err != nil {
-		return Manifest{}, err
-	}
-	return Parse(data)
+	return binary.LittleEndian.AppendUint32(w, crc32.Checksum(w, castagnoli))
 }
 
 // Parse returns the manifest that a file holds. Its sections share data.
 func Parse(data []byte) (Manifest, error) {
 	const head = len(magic) + 4
-	if len(data) < head+4 || !bytes.HasPrefix(data, []byte(magic)) {
-		return Manifest{}, fmt.Errorf("%s is damaged, or was not written by Leveret", Name)
+	end := len(data) - 4
+	if end < head || !bytes.HasPrefix(data, []byte(magic)) {
+		return Manifest{}, fmt.Errorf("%s is %w, or was not written by Leveret", Name, vfs.ErrDamaged)
+	}
+	if crc32.Checksum(data[:end], castagnoli) != binary.LittleEndian.Uint32(data[end:]) {
+		return Manifest{}, ErrDamaged
 	}
 	if v := binary.LittleEndian.Uint32(data[len(magic):]); v > Version {
 		return Manifest{}, fmt.Errorf("its format version %d is newer than this build's %d: run a newer Leveret", v, Version)
-	}
-	end := len(data) - 4
-	if crc32.Checksum(data[:end], castagnoli) != binary.LittleEndian.Uint32(data[end:]) {
-		return Manifest{}, ErrDamaged
 	}
 	r := codec.Reader{Rest: data[head:end]}
 	m := Manifest{From: journal.Position(r.Word()), Topology: r.Bytes(), Queues: r.Bytes(), Cluster: r.Bytes()}

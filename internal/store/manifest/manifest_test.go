@@ -25,7 +25,7 @@ func written(t *testing.T) *vfs.Mem {
 }
 
 func TestManifestReadsBack(t *testing.T) {
-	if got, err := Read(written(t)); err != nil || !reflect.DeepEqual(got, sample) {
+	if got, err := Read(written(t)); err != nil || !reflect.DeepEqual(got.Manifest, sample) {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 }
@@ -46,5 +46,43 @@ func TestAnyFlippedBitOrCutIsRefused(t *testing.T) {
 		if _, err := Parse(data[:cut:cut]); err == nil {
 			t.Fatalf("cutting it to %d bytes went unnoticed", cut)
 		}
+	}
+}
+
+func TestEitherFileMendsTheOther(t *testing.T) {
+	older := Manifest{From: 1}.encode()
+	for _, name := range []string{Name, Copy} {
+		for harm, content := range map[string][]byte{"missing": nil, "damaged": []byte("noise"), "behind": older} {
+			if name == Name && harm == "behind" {
+				continue // It is replaced first.
+			}
+			disk := written(t)
+			err := disk.Remove(name)
+			if content != nil {
+				err = vfs.WriteAtomic(disk, name, content)
+			}
+			found, readErr := Read(disk)
+			aside, mendErr := found.Mend(disk)
+			if err := errors.Join(err, readErr, mendErr); err != nil || !reflect.DeepEqual(found.Manifest, sample) {
+				t.Fatalf("with %s %s: got %+v, %v", name, harm, found.Manifest, err)
+			}
+			if after, err := Read(disk); err != nil || !after.alike {
+				t.Errorf("with %s %s, the files still differ (%v)", name, harm, err)
+			}
+			if kept, _ := vfs.ReadFile(disk, aside); harm == "damaged" && !bytes.Equal(kept, content) {
+				t.Errorf("the damaged %s was not kept in %q", name, aside)
+			}
+		}
+	}
+}
+
+func TestCopyThatAFullDiskRefusesIsNotLeftBehindTheManifest(t *testing.T) {
+	disk, next := written(t), Manifest{From: 1 << 41, Topology: make([]byte, 1000), Queues: []byte{}, Cluster: []byte{}}
+	disk.SetCapacity(1500)
+	if err := Write(disk, next); err != nil {
+		t.Fatal(err)
+	}
+	if found, err := Read(disk); err != nil || found.From != next.From || !errors.Is(found.CopyErr, fs.ErrNotExist) {
+		t.Fatalf("got position %d, %v, and for the copy %v", found.From, err, found.CopyErr)
 	}
 }

@@ -25,8 +25,6 @@ import (
 const (
 	// Dir holds the segments, inside the data directory.
 	Dir = "segments"
-	// DamagedDir holds copies of the extents that failed their checksums.
-	DamagedDir = "damaged"
 
 	suffix = ".seg"
 	// After a sync, writing resumes on a new sector, so that a torn write
@@ -265,8 +263,8 @@ func (s *Set) closeReader(f *File) {
 
 // SetAside keeps a copy of a damaged extent, and returns the copy's name.
 func (s *Set) SetAside(e Extent, data []byte) (string, error) {
-	name := fmt.Sprintf("%s/%s-%d", DamagedDir, path.Base(e.File.Name()), e.Offset)
-	if err := s.fs.MkdirAll(DamagedDir); err != nil {
+	name := fmt.Sprintf("%s/%s-%d", vfs.DamagedDir, path.Base(e.File.Name()), e.Offset)
+	if err := s.fs.MkdirAll(vfs.DamagedDir); err != nil {
 		return "", err
 	}
 	return name, vfs.WriteAtomic(s.fs, name, data)

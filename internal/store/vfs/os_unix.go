@@ -12,6 +12,8 @@ import (
 const (
 	errDiskFull  = unix.ENOSPC
 	errQuotaFull = unix.EDQUOT
+	// ErrBadSector is the error of a read that the disk cannot serve.
+	ErrBadSector = unix.EIO
 )
 
 func rename(from, to string) error { return os.Rename(from, to) }

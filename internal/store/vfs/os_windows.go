@@ -10,6 +10,8 @@ import (
 const (
 	errDiskFull  = windows.ERROR_DISK_FULL
 	errQuotaFull = windows.ERROR_DISK_QUOTA_EXCEEDED
+	// ErrBadSector is the error of a read that the disk cannot serve.
+	ErrBadSector = windows.ERROR_CRC
 )
 
 // rename writes through, because a directory cannot be synced afterwards.

@@ -38,12 +38,12 @@ type supply struct {
 	smallSize, largeSize int64
 	wake                 signal
 	starved              atomic.Bool
+	unmarked             bool // StartedName is yet to be made; owned by run
 
 	// disk is held across changes to the directory. It comes before mu.
 	disk       sync.Mutex
 	free       []*file
 	nextNumber uint64
-	unmarked   bool // StartedName is yet to be made
 	stopped    bool
 
 	// mu is never held across I/O, so the tail does not wait for the directory
@@ -80,7 +80,9 @@ func isShortage(err error) bool {
 func (s *supply) run(committer signal, fail func(error)) {
 	for {
 		err := s.fill()
-		committer.send()
+		if committer.send(); err == nil && s.unmarked {
+			err = s.mark()
+		}
 		var retry <-chan time.Time
 		switch {
 		case errors.Is(err, ErrClosed):
@@ -96,6 +98,16 @@ func (s *supply) run(committer signal, fail func(error)) {
 		case <-retry:
 		}
 	}
+}
+
+// mark makes StartedName.
+func (s *supply) mark() error {
+	f, err := s.fs.Create(StartedName)
+	if err == nil {
+		err = errors.Join(f.Close(), s.fs.SyncDir("."))
+	}
+	s.unmarked = err != nil
+	return err
 }
 
 // fill prepares files until the reserve is full.
@@ -165,12 +177,6 @@ func (s *supply) prepare(size int64) error {
 	f := s.free[0]
 	if err := s.fs.SyncDir(directory); err != nil {
 		return err
-	}
-	if s.unmarked {
-		if err := vfs.WriteAtomic(s.fs, StartedName, nil); err != nil {
-			return err
-		}
-		s.unmarked = false
 	}
 	if err := f.open(s.fs); err != nil {
 		return err

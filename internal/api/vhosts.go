@@ -35,6 +35,7 @@ func showVHost(v *view, vhost *topology.VHost) object {
 	}
 	o := described()
 	o["name"], o["metadata"], o["tracing"], o["cluster_state"] = vhost.Name, described(), false, object{v.Node: "running"}
+	o["inherits_queue_type"] = spec.DefaultQueueType == ""
 	if s := v.cluster(); s != nil {
 		states := object{}
 		for _, n := range s.Nodes {

@@ -148,6 +148,8 @@ func TestSettingAUserOrAVHostKeepsWhatIsNotNamed(t *testing.T) {
 	h.ok("permissions", "set", "ann", "--all", "^a", "--read", ".*")
 	wantText(t, h.ok("users", "show", "ann"), "Tags monitoring Password none", `configure '^a', write '^a', read '.*'`)
 
+	h.ok("vhosts", "set", "/", "--description", "The first")
+	wantText(t, h.ok("vhosts", "show", "/"), "Default queue type classic, the broker's")
 	h.ok("vhosts", "set", "shop", "--description", "The shop", "--tags", "a,b", "--default-queue-type", "quorum")
 	h.ok("vhosts", "set", "shop", "--protected")
 	wantText(t, h.ok("vhosts", "show", "shop"), "Description The shop Tags a,b Default queue type quorum Protected")

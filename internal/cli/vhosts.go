@@ -36,6 +36,7 @@ type vhostInfo struct {
 	Name, Description string
 	Tags              []string
 	DefaultQueueType  string  `json:"default_queue_type"`
+	Inherits          bool    `json:"inherits_queue_type"`
 	Protected         bool    `json:"protected_from_deletion"`
 	Traffic           traffic `json:"message_stats"`
 }
@@ -55,7 +56,7 @@ type vhostsShowCmd struct{ namedVHost }
 // Run shows.
 func (c *vhostsShowCmd) Run(ctx context.Context, api *client, out *output) error {
 	return show(ctx, api, out, route("vhosts", c.Name), func(v vhostInfo) error {
-		return out.fields("Name", v.Name, "Description", v.Description, "Tags", joined(",", v.Tags...), "Default queue type", v.DefaultQueueType,
+		return out.fields("Name", v.Name, "Description", v.Description, "Tags", joined(",", v.Tags...), "Default queue type", v.DefaultQueueType+when(v.Inherits, ", the broker's"),
 			"Protected", when(v.Protected, "from deletion"), "Messages", v.describe(), "Each second", v.Traffic.String())
 	})
 }
@@ -79,6 +80,7 @@ func (c *vhostsSetCmd) Run(ctx context.Context, api *client, out *output) error 
 	tags := strings.Join(v.Tags, ",")
 	override(&tags, c.Tags)
 	override(&v.Description, c.Description)
+	v.DefaultQueueType = when(!v.Inherits, v.DefaultQueueType)
 	override(&v.DefaultQueueType, c.DefaultQueueType)
 	_, err := api.put(ctx, path, map[string]any{"description": v.Description, "tags": tags, "default_queue_type": v.DefaultQueueType})
 	if err == nil && c.Protected != nil {

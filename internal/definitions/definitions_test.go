@@ -329,6 +329,16 @@ func TestAFileCannotGiveThePasswordGuestToAGuestWhoComesFromAnywhere(t *testing.
 	brokertest.Equal(t, "a login as before", n.admits("guest", "long and secret"), true)
 }
 
+func TestAVHostThatNamesNoQueueTypeFollowsTheSettings(t *testing.T) {
+	n := node{brokertest.OpenNode(t, broker.Options{FS: vfs.NewMem(), DefaultQueueType: "quorum"}), t}
+	n.load(`{"vhosts": [{"name": "v"}], "queues": [
+		{"vhost": "v", "name": "any"}, {"vhost": "v", "name": "named", "type": "classic"},
+		{"vhost": "v", "name": "lazy", "arguments": {"x-queue-mode": "lazy"}}]}`, definitions.Options{})
+	for queue, want := range map[string]string{"any": "quorum", "named": "classic", "lazy": "classic"} {
+		brokertest.Equal(t, queue, n.Core.Topology().VHost("v").Queue(queue).Type, want)
+	}
+}
+
 func BenchmarkImportOf10000BoundQueues(b *testing.B) {
 	var queues, bindings []string
 	for i := range 10_000 {

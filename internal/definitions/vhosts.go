@@ -33,7 +33,7 @@ type resource struct{ kind, name string }
 // enter returns the vhost of that name, which may be new.
 func (p *plan) enter(name string) *vhost {
 	if p.vhosts[name] == nil {
-		live := cmp.Or(p.topology.VHost(name), topology.Draft(name, topology.VHostSpec{DefaultQueueType: topology.Classic}))
+		live := cmp.Or(p.topology.VHost(name), topology.Draft(name, topology.VHostSpec{}))
 		p.vhosts[name] = &vhost{
 			topology: p.topology, draft: live, live: live, defaultType: live.Spec().DefaultQueueType,
 			exchanges: map[string]*topology.ExchangeSpec{}, queues: map[string]bool{},
@@ -95,7 +95,7 @@ func (p *plan) vhost(e *entry) {
 		e.remark("Leveret has no tracing")
 	}
 	if v.defaultType == streamType {
-		e.remark("Leveret has no streams, so the default queue type is %s", spec.DefaultQueueType)
+		e.remark("Leveret has no streams, so the default queue type is %s", v.live.DefaultQueueType())
 	} else {
 		spec.DefaultQueueType = v.defaultType
 	}

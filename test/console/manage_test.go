@@ -123,6 +123,7 @@ func TestUsersVhostsAndDefinitionsAreManaged(t *testing.T) {
 	p.fill("Most queues", "0")
 	p.click("Save")
 	p.sees("max-connections: 3 max-queues: 0")
+	bt.Equal(t, "the queue type after an edit", s.api("GET", "/vhosts/eu?columns=inherits_queue_type", nil), s.api("GET", "/vhosts/%2F?columns=inherits_queue_type", nil))
 	p.click("Delete")
 	p.sees("Delete eu?", "with 0 messages")
 	bt.Equal(t, "an offer to delete before the name is typed", p.offers("Delete"), false)

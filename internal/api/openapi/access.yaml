@@ -125,7 +125,7 @@ components:
       properties:
         description: *string
         tags: *tags
-        default_queue_type: {type: string, enum: [classic, quorum], default: classic}
+        default_queue_type: {type: string, enum: [classic, quorum], description: 'If it is left out, that of the settings.'}
         protected_from_deletion: {type: boolean}
     VHost:
       allOf:
@@ -138,6 +138,7 @@ components:
             name: *string
             metadata: {$ref: "#/components/schemas/VHostSettings"}
             tracing: {type: boolean, enum: [false]}
+            inherits_queue_type: {type: boolean, description: Its default_queue_type is that of the broker's settings.}
             cluster_state: {type: object, additionalProperties: *string}
             queues: *integer
             message_stats: {$ref: "#/components/schemas/MessageStats"}

@@ -196,6 +196,7 @@ export interface Vhost extends Depths {
   description?: string;
   tags?: string[];
   default_queue_type?: string;
+  inherits_queue_type?: boolean;
   messages_delayed?: number;
   messages_lost?: number;
 }

@@ -88,6 +88,7 @@ export const admin = {
   "no password": "无密码",
   "The user and their permissions will be deleted, and {n:connection|connections} closed. Unacked messages are requeued.":
     "将删除该用户及其权限，并关闭 {n} 个连接。未确认的消息会重新入队。",
+  "As the broker is set": "跟随服务器配置",
   Limits: "限额",
   "Most connections": "连接数上限",
   "Most channels": "信道数上限",

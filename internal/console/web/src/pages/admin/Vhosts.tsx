@@ -45,8 +45,8 @@ function VhostForm({ vhost, limits }: { vhost?: Vhost; limits?: Limits }) {
       <Select
         name="type"
         label={t("Default queue type")}
-        options={["classic", "quorum"]}
-        initial={vhost?.default_queue_type}
+        options={[["", t("As the broker is set")], "classic", "quorum"]}
+        initial={vhost?.inherits_queue_type ? "" : vhost?.default_queue_type}
       />
       <LimitFields names={limitNames} limits={limits} />
     </FormDialog>

@@ -175,7 +175,7 @@ func postBinding(r *request) error {
 		return err
 	}
 	// It is relative, as RabbitMQ's is, and clients unescape it as they would a query.
-	location := strings.ReplaceAll(pathOf(b.Destination, b.propertiesKey()), "+", "%2B")
+	location := strings.ReplaceAll(PathOf(b.Destination, b.propertiesKey()), "+", "%2B")
 	r.w.Header().Set("Location", strings.ReplaceAll(location[1:], ":", "%3A"))
 	return r.stored(true, nil)
 }

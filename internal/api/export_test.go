@@ -28,6 +28,3 @@ func PatternOf(in *http.Request) string {
 
 // OpenAPIDocument is what /api/openapi.json serves.
 var OpenAPIDocument = openAPIDocument
-
-// PathOf joins names into a path, escaping each.
-var PathOf = pathOf

@@ -74,8 +74,8 @@ func splitPath(u *url.URL) []string {
 	return segments
 }
 
-// pathOf joins names into a path, escaping each.
-func pathOf(segments ...string) string {
+// PathOf joins names into a path, escaping each.
+func PathOf(segments ...string) string {
 	var path strings.Builder
 	for _, s := range segments {
 		if s = url.PathEscape(s); s == "." || s == ".." {

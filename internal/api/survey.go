@@ -107,7 +107,7 @@ func (r *request) relay(without ...string) []reply {
 	for _, name := range without {
 		values.Del(name)
 	}
-	uri := pathOf(r.path...) + "?" + values.Encode()
+	uri := PathOf(r.path...) + "?" + values.Encode()
 	return r.survey(question{User: r.user.Name, Method: r.Method, URI: uri, Reason: r.Header.Get("X-Reason")})
 }
 

@@ -13,6 +13,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	httpapi "github.com/leveret-mq/leveret/internal/api"
 )
 
 const (
@@ -34,17 +36,7 @@ type client struct {
 }
 
 // route returns the path under /api that has these segments, whatever they contain.
-func route(segments ...string) string {
-	var path strings.Builder
-	path.WriteString("/api")
-	for _, segment := range segments {
-		if segment = url.PathEscape(segment); segment == "." || segment == ".." {
-			segment = strings.ReplaceAll(segment, ".", "%2E")
-		}
-		path.WriteString("/" + segment)
-	}
-	return path.String()
-}
+func route(segments ...string) string { return "/api" + httpapi.PathOf(segments...) }
 
 // withQuery adds a query, if it has anything in it, to a route.
 func withQuery(path string, query url.Values) string {

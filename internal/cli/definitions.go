@@ -40,7 +40,7 @@ Examples:
 // definitionsRoute goes by the flag alone. A variable that is set for other
 // commands must not make a whole broker's file cover one vhost.
 func definitionsRoute(line *kong.Context, api *client) string {
-	if slices.ContainsFunc(line.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == "vhost" }) {
+	if namesVHost(line) {
 		return route("definitions", api.vhost)
 	}
 	return route("definitions")

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -48,7 +47,7 @@ func (c *doctorCmd) Validate() error {
 func (c *doctorCmd) Run(ctx context.Context, line *kong.Context, api *client, out *output) error {
 	// A clean bill of health must not be for the default vhost alone.
 	path := route("doctor")
-	if os.Getenv("LEVERET_VHOST") != "" || slices.ContainsFunc(line.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == "vhost" }) {
+	if os.Getenv("LEVERET_VHOST") != "" || namesVHost(line) {
 		path = route("doctor", api.vhost)
 	}
 	var raw json.RawMessage

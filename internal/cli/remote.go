@@ -10,8 +10,11 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/leveret-mq/leveret/internal/certs"
 )
@@ -28,6 +31,11 @@ type remote struct {
 	CACert     string `group:"Broker" name:"ca-cert" env:"LEVERET_CA_CERT" placeholder:"FILE" predictor:"file" help:"Trust this CA for https, instead of the system's."`
 	ClientCert string `group:"Broker" env:"LEVERET_CLIENT_CERT" placeholder:"FILE" predictor:"file" help:"Present this certificate for https."`
 	ClientKey  string `group:"Broker" env:"LEVERET_CLIENT_KEY" placeholder:"FILE" predictor:"file" help:"Its key, unless that is in the same file."`
+}
+
+// namesVHost reports whether --vhost is on the command line itself.
+func namesVHost(line *kong.Context) bool {
+	return slices.ContainsFunc(line.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == "vhost" })
 }
 
 // ProvideOutput is how kong finds the *output that a Run asks for.

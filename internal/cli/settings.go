@@ -69,7 +69,7 @@ func readSettings(path string) (values map[string]any, err error) {
 		return nil, err
 	}
 	err = toml.Unmarshal(text, &values)
-	if syntax := new(toml.DecodeError); errors.As(err, &syntax) {
+	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := syntax.Position()
 		// The parser's own words may quote the value.
 		if secretKey.Match(bytes.Split(text, []byte("\n"))[line-1]) {

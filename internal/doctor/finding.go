@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/leveret-mq/leveret/internal/topology"
 )
@@ -127,10 +128,7 @@ func (f *Finding) run(c Command) { f.Fix.Commands = append(f.Fix.Commands, c.In(
 
 // counted writes "1 message" or "1,234 messages".
 func counted[N int | int64 | uint64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

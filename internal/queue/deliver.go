@@ -150,8 +150,8 @@ func (q *Queue) dispatch(w *Work) {
 
 // Get delivers the next message, if there is one, by calling take under the
 // queue's lock with the number that remain; take returns the bytes that it sent.
-// It may wait for the disk. As with
-// any delivery, the client must not see it before Open's position is durable.
+// It may wait for the disk. As with any delivery, the client must not see it before
+// Open's position is durable.
 func (q *Queue) Get(w *Work, noAck bool, take func(d *Delivery, left int) (sent int)) (bool, error) {
 	if q.stub != nil {
 		return q.stub.remote.Get(q, noAck, take)

@@ -26,7 +26,7 @@ type replayCmd struct {
 
 // Help gives examples.
 func (*replayCmd) Help() string {
-	return `A stray is routed again, with its keys, from the exchange that could not place it. A dead letter goes back to the queue that it died in, and to no other, with a fresh delivery count. Each move is atomic, so Ctrl-C or a crash neither loses nor doubles a message.
+	return `A stray is routed again, with its keys, from the exchange that could not place it. A dead letter goes back to the queue that it died in, and to no other, with a fresh delivery count. Ctrl-C or a crash loses no message, and outside a cluster doubles none.
 
 What still has no route, or finds its queue full, stays where it is and in order; the exit code is then 1.
 

@@ -39,6 +39,7 @@ var leaves = map[string][]string{
 	"client":            nil,
 	"internal/buffer":   nil,
 	"internal/certs":    {"internal/textfile"},
+	"internal/clock":    nil,
 	"internal/demo":     nil,
 	"internal/message":  {"internal/buffer", "internal/wire"},
 	"internal/password": nil,

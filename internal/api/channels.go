@@ -108,7 +108,7 @@ func showChannel(v *view, c channel) object {
 		o["state"] = "blocked"
 	}
 	if !c.OldestUnacked.IsZero() {
-		o["oldest_unacknowledged"] = timestamp(c.OldestUnacked)
+		o["oldest_unacknowledged"] = timestamp(v.Broker.Wall(c.OldestUnacked.UnixNano()))
 	}
 	if v.counts {
 		rates, messages := v.Stats.ChannelRates(c.Session, c.ChannelInfo), object{}

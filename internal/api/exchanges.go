@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/topology"
@@ -50,7 +49,7 @@ func showExchange(v *view, x *topology.Exchange, count func(*topology.Exchange) 
 	rated(messages, "drop_unroutable", counts.Dropped, rates.Dropped)
 	rated(messages, "return_unroutable", counts.Returned, rates.Returned)
 	for _, k := range counts.Unroutable {
-		keys = append(keys, object{"routing_key": showValue(k.Key), "count": k.Count, "last_seen": timestamp(time.Unix(0, k.At))})
+		keys = append(keys, object{"routing_key": showValue(k.Key), "count": k.Count, "last_seen": timestamp(v.Broker.Wall(k.At))})
 	}
 	o["message_stats"], o["unroutable_keys"], o["messages_delayed"] = messages, keys, waitingIn(x.VHost, x.Delays())
 	return o

@@ -92,7 +92,7 @@ func listLost(r *request) error {
 			}
 			entry := shelf{VHost: v.Name, shelfName: nameShelf(found.Annex), Messages: found.Ready, Bytes: found.Disk}
 			if at, known := found.Oldest(r.Context()); known {
-				entry.OldestAt = instant(at)
+				entry.OldestAt = r.instant(at)
 			}
 			listing.Shelves = append(listing.Shelves, entry)
 		}

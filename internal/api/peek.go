@@ -105,7 +105,7 @@ func (find pileFinder) peek(r *request) error {
 
 	page, bytes := peekPage{Total: pile.Len(), Messages: []peekedMessage{}}, 0
 	err = pile.Peek(r.Context(), from, filter, func(m broker.Peeked) bool {
-		page.Messages = append(page.Messages, describePeeked(m, truncate, encoding == "base64"))
+		page.Messages = append(page.Messages, r.describePeeked(m, truncate, encoding == "base64"))
 		bytes += len(m.Properties) + min(len(m.Body), truncate)
 		more := len(page.Messages) < limit && bytes < peekPageBytes
 		if !more && m.Position+1 < page.Total {

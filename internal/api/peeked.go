@@ -43,13 +43,15 @@ type death struct {
 	RoutingKeys []string  `json:"routing_keys"`
 }
 
-// instant is a time of the broker's, to the millisecond.
-func instant(nanoseconds int64) time.Time { return time.UnixMilli(nanoseconds / 1e6).UTC() }
+// instant is a time of the node's by the machine's clock, to the millisecond.
+func (r *request) instant(at int64) time.Time {
+	return r.broker.Wall(at).Truncate(time.Millisecond).UTC()
+}
 
-func describePeeked(m broker.Peeked, truncate int, alwaysBase64 bool) peekedMessage {
+func (r *request) describePeeked(m broker.Peeked, truncate int, alwaysBase64 bool) peekedMessage {
 	d := peekedMessage{
 		ID: m.ID().String(), Position: m.Position, Exchange: string(m.Address.Exchange()), RoutingKey: string(m.Address.Key()),
-		Redelivered: m.Redelivered, DeliveryCount: m.Returns, EnqueuedAt: instant(m.Time),
+		Redelivered: m.Redelivered, DeliveryCount: m.Returns, EnqueuedAt: r.instant(m.Time),
 		Properties: showProperties(m.Properties), PayloadBytes: len(m.Body), Truncated: len(m.Body) > truncate, Deaths: []death{},
 	}
 	d.Payload, d.PayloadEncoding = excerpt(m.Body, truncate, alwaysBase64)
@@ -57,9 +59,9 @@ func describePeeked(m broker.Peeked, truncate int, alwaysBase64 bool) peekedMess
 	d.StrayOf, _ = m.StrayOf()
 	d.MeantFor, _ = m.MeantFor()
 	if role := m.In.Annex.Role; role == topology.Delaying || role == topology.Retrying {
-		d.DueAt = instant(m.Deadline)
+		d.DueAt = r.instant(m.Deadline)
 	} else if m.Deadline != 0 {
-		d.ExpiresAt = instant(m.Deadline)
+		d.ExpiresAt = r.instant(m.Deadline)
 	}
 	if m.In.Annex.Role == topology.Lost {
 		d.Lost = new(nameShelf(m.In.Annex))

@@ -29,7 +29,7 @@ type ranges struct{ lengths, messageRates, dataRates, nodeStats stats.Range }
 
 // viewOf reads the parameters that all objects take. It leaves errors in q.
 func (r *request) viewOf(q *query) *view {
-	v := &view{server: r.server, columns: parseColumns(q.text("columns")), counts: !q.flag("disable_stats"), now: time.Unix(0, r.broker.Now())}
+	v := &view{server: r.server, columns: parseColumns(q.text("columns")), counts: !q.flag("disable_stats"), now: r.broker.Wall(r.broker.Now())}
 	v.alarms, v.cluster = sync.OnceValue(r.broker.Alarms), sync.OnceValue(r.server.clusterStatus)
 	v.totals = q.flag("enable_queue_totals") || v.counts
 	v.ranges = ranges{q.samples("lengths"), q.samples("msg_rates"), q.samples("data_rates"), q.samples("node_stats")}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/buffer"
+	"github.com/leveret-mq/leveret/internal/clock"
 	"github.com/leveret-mq/leveret/internal/cluster"
 	"github.com/leveret-mq/leveret/internal/password"
 	"github.com/leveret-mq/leveret/internal/queue"
@@ -43,6 +44,8 @@ type Options struct {
 	// Cluster is nil for a node that stands alone.
 	Cluster *cluster.Options
 	Sizes   Sizes
+	// Machine is clock.System if nil. Tests have clocks that they can set.
+	Machine func() clock.Machine
 }
 
 // Sizes are the grain of storage. Zero means the default. No result depends on
@@ -63,6 +66,7 @@ type Broker struct {
 	fs       vfs.FS
 	log      *slog.Logger
 	lock     io.Closer
+	clock    *clock.Clock
 	pool     *buffer.Pool
 	segments *segment.Set
 	store    *queue.Store
@@ -117,10 +121,13 @@ func (b *Broker) recover(o Options, then recovered) error {
 	if err != nil {
 		return err
 	}
+	if err := b.resumeClock(&o, m.Clock); err != nil {
+		return err
+	}
 	if b.segments, err = segment.Open(b.fs, cmp.Or(sizes.Segment, defaultSegmentSize)); err != nil {
 		return err
 	}
-	b.store = queue.NewStore(queue.Options{Pool: b.pool, Segments: b.segments, Hooks: hooks{b}, Logger: b.log, BlockSize: sizes.Block})
+	b.store = queue.NewStore(queue.Options{Pool: b.pool, Segments: b.segments, Clock: b.clock, Hooks: hooks{b}, Logger: b.log, BlockSize: sizes.Block})
 	b.topology = topology.New(b.store)
 	b.topology.LostTime, b.topology.DefaultQueueType = b.lost.age, o.DefaultQueueType
 	if err := b.joinCluster(o.Cluster, m.Cluster); err != nil {
@@ -128,7 +135,7 @@ func (b *Broker) recover(o Options, then recovered) error {
 	}
 	if fresh {
 		b.topology.Seed(cmp.Or(first.VHost, topology.DefaultVHost), first.user())
-		m.Topology, m.Cluster = b.topology.Snapshot(), b.clusterSection()
+		m.Topology, m.Cluster, m.Clock = b.topology.Snapshot(), b.clusterSection(), b.clockSection()
 		err = manifest.Write(b.fs, m)
 	} else if err = b.topology.Restore(m.Topology); err == nil {
 		err = b.store.Restore(m.Queues)
@@ -145,6 +152,10 @@ func (b *Broker) recover(o Options, then recovered) error {
 }
 
 func (b *Broker) start(o Options, m manifest.Manifest) (err error) {
+	if b.cluster == nil { // or else another node's clock may have been at work
+		b.store.Reach(b.store.Replayed())
+		b.clock.Read()
+	}
 	b.topology.Start(b.journal)
 	if err = b.store.Start(b.journal); err == nil && b.cluster == nil {
 		err = b.replaceGuest(o.FirstUser)
@@ -224,9 +235,6 @@ func (b *Broker) Work() *queue.Work { return b.store.Work() }
 
 // Store is what the queues share. Whoever keeps statistics must take its Changes.
 func (b *Broker) Store() *queue.Store { return b.store }
-
-// Now is the node's time, in Unix nanoseconds.
-func (b *Broker) Now() int64 { return b.store.Now() }
 
 // fail stops the node from confirming anything more. After a failed write or
 // sync nobody knows what the disk holds, and only recovery can find out.

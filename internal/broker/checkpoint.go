@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/clock"
 	"github.com/leveret-mq/leveret/internal/store/journal"
 	"github.com/leveret-mq/leveret/internal/store/manifest"
 	"github.com/leveret-mq/leveret/internal/store/segment"
@@ -49,7 +50,8 @@ type checkpointer struct {
 
 	// Owned by the goroutine.
 	at      time.Time
-	again   bool // the last one left space to reclaim
+	reading clock.Reading // the manifest's
+	again   bool          // the last one left space to reclaim
 	failing bool
 }
 
@@ -82,6 +84,7 @@ func (c *checkpointer) now() error {
 // its cost per message flat.
 func (c *checkpointer) note(m manifest.Manifest, segmentBytes int64) {
 	c.covered.Store(int64(m.From) + segmentBytes)
+	c.reading, _ = parseReading(m.Clock) // it has been parsed before, or just made
 	c.limit.Store(max(c.interval, 16*m.Size()))
 }
 
@@ -148,7 +151,8 @@ func (c *checkpointer) checkpointBusy() error {
 	return c.checkpoint(from, false)
 }
 
-// tidy gives back disk space, with a checkpoint if that would free enough.
+// tidy gives back disk space, with a checkpoint if that would free enough. It also
+// makes one if the machine's clock has been set, so that the next start allows for that.
 func (c *checkpointer) tidy(idle bool) error {
 	b := c.b
 	// A checkpoint needs space before it gives any back, and a full disk has none.
@@ -171,7 +175,7 @@ func (c *checkpointer) tidy(idle bool) error {
 	// Only a survey shows which segments have become sparse.
 	survey := (c.again || b.segments.Thinned()) && usage.Total > c.interval/256 &&
 		(idle || short || time.Since(c.at) > surveyInterval)
-	if c.failing || survey || debt+usage.Stale > worthwhile {
+	if b.clock.Read().Supersedes(c.reading) || c.failing || survey || debt+usage.Stale > worthwhile {
 		return c.checkpoint(b.journal.End(), false)
 	}
 	return nil
@@ -193,7 +197,7 @@ func (c *checkpointer) checkpoint(from journal.Position, final bool) error {
 	}
 	// The topology comes last. A queue deleted in between is then absent,
 	// rather than present and empty.
-	m := manifest.Manifest{From: from, Cluster: groups, Queues: queues, Topology: b.topology.Snapshot()}
+	m := manifest.Manifest{From: from, Cluster: groups, Queues: queues, Topology: b.topology.Snapshot(), Clock: b.clockSection()}
 	end, segmentBytes := b.journal.End(), b.segments.Written()
 	if err := b.segments.Sync(); err != nil {
 		return err

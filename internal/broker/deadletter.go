@@ -3,7 +3,6 @@ package broker
 import (
 	"bytes"
 	"slices"
-	"time"
 
 	"github.com/leveret-mq/leveret/internal/message"
 	"github.com/leveret-mq/leveret/internal/queue"
@@ -98,7 +97,7 @@ func (u *undertaker) bury(l *queue.Letter) {
 func (u *undertaker) prepare(l *queue.Letter) {
 	u.load(&l.Message)
 	properties := l.Properties
-	headers := u.recordDeath(l, u.from.Name, time.Unix(0, u.now))
+	headers := u.recordDeath(l, u.from.Name, u.broker.Wall(u.now))
 	if u.summary.Expiration != nil {
 		properties = u.hold(properties.WithoutExpiration(u.scratch[0][:0]))
 	}

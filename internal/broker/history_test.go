@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	amqp "github.com/rabbitmq/amqp091-go"
+	"time"
 
 	"github.com/leveret-mq/leveret/internal/broker"
 	bt "github.com/leveret-mq/leveret/internal/brokertest"
+	"github.com/leveret-mq/leveret/internal/topology"
 	"github.com/leveret-mq/leveret/internal/wire"
 )
 
@@ -44,6 +44,8 @@ type history struct {
 	rng *rand.Rand
 	// neverPaged says that no message is only on disk, so that byte counts are exact.
 	neverPaged bool
+	// timed says that messages may have TTLs.
+	timed bool
 
 	queue, dead *modelQueue
 	raw         *bt.Raw
@@ -75,8 +77,8 @@ func (h *history) run(steps int) {
 		weight int
 		do     func()
 	}{
-		{30, h.publish}, {12, h.get}, {14, h.consume}, {30, h.settle}, {5, h.transact},
-		{2, h.reopenChannel}, {1, h.purge}, {1, h.restartCleanly}, {1, h.restartFromPowerCut},
+		{30, h.publish}, {12, h.get}, {14, h.consume}, {30, h.settle}, {5, h.transact}, {5, h.delay}, {6, h.pass},
+		{2, h.reopenChannel}, {1, h.purge}, {2, h.restartCleanly}, {2, h.restartFromPowerCut},
 	} {
 		actions = append(actions, slices.Repeat([]func(){a.do}, a.weight)...)
 	}
@@ -86,6 +88,9 @@ func (h *history) run(steps int) {
 	}
 
 	h.reopenChannel()
+	h.compareCounts(h.neverPaged)
+	h.machine.Pass(year, h.Node)
+	h.queue.pass(int(year.Hours()))
 	h.compareCounts(h.neverPaged)
 	h.consumeFrom(h.queue, 0, true)
 	h.consumeFrom(h.dead, 0, true)
@@ -118,13 +123,31 @@ func (h *history) declare() {
 	r.overflow = bt.Pick(h.rng, "drop-head", "drop-head", "reject-publish", "reject-publish-dlx")
 	args["x-overflow"] = r.overflow
 
-	h.queue, h.dead = &modelQueue{name: "queue", rules: r}, &modelQueue{name: "dead", rules: noRules}
+	sometimesHours := func(name string, rule *int) {
+		if sometimes(name, h.someHours(), rule); *rule > 0 {
+			args[name] = milliseconds(*rule)
+		}
+	}
+	sometimesHours("x-dedup-window", &r.dedupWindow)
+	// A message that expires as it awaits a retry would race those that expire in the queue.
+	if r.maxLength < 0 && r.maxBytes < 0 {
+		sometimesHours("x-delayed-retry-min", &r.retryMin)
+	}
+	if h.timed = r.retryMin == 0 && h.rng.IntN(4) > 0; h.timed {
+		sometimesHours("x-message-ttl", &r.ttl)
+	}
+
+	h.queue, h.dead = &modelQueue{name: "queue", rules: r, seen: map[string]sighting{}}, &modelQueue{name: "dead", rules: noRules}
 	// Without a dead-letter exchange, a delivery limit fills the lost-and-found.
 	if r.deliveryLimit >= 0 || h.rng.IntN(4) > 0 {
 		args["x-dead-letter-exchange"], args["x-dead-letter-routing-key"], h.queue.dead = "", h.dead.name, h.dead
 	}
 	h.raw.Call(&wire.QueueDeclare{Queue: h.dead.name, Durable: true})
 	h.raw.Call(&wire.QueueDeclare{Queue: h.queue.name, Durable: true, Arguments: bt.Table(args)})
+	h.raw.Call(&wire.ExchangeDeclare{
+		Exchange: delayedExchange, Type: "x-delayed-message", Durable: true, Arguments: bt.Table(map[string]any{"x-delayed-type": "fanout"}),
+	})
+	h.raw.Call(&wire.QueueBind{Queue: h.queue.name, Exchange: delayedExchange})
 }
 
 // compareCounts waits for the counts of both queues, since what needs the disk
@@ -144,96 +167,16 @@ func (h *history) compareCounts(exactBytes bool) {
 			return counts{stats.Ready, stats.Unacked, int(stats.Bytes), int(stats.ReadyBytes)}
 		}, want)
 	}
-}
-
-func (h *history) newMessage() *modelMessage {
-	h.published++
-	size := bt.Pick(h.rng, 20, 20, 100, 100, 100, 600, 3000)
-	if h.rng.IntN(150) == 0 {
-		size = 33 * kib
-	}
-	return &modelMessage{
-		number: h.published, size: size + h.rng.IntN(size), priority: uint8(h.rng.IntN(10)), persistent: h.rng.IntN(4) > 0,
-	}
-}
-
-func (h *history) frames(channel uint16, m *modelMessage, expiration string) []byte {
-	p := wire.BasicProperties{Priority: &m.priority}
-	if m.persistent {
-		p.DeliveryMode = new(amqp.Persistent)
-	}
-	if expiration != "" {
-		p.Expiration = &expiration
-	}
-	return bt.MessageFrames(channel, wire.BasicPublish{RoutingKey: h.queue.name}, p.Append(nil), string(bt.Body(m.number, m.size)))
-}
-
-// publish sends a burst. How the broker batches it must not matter, and a limit
-// would make it matter, so a queue that has one gets each message by itself.
-func (h *history) publish() {
-	count := bt.Pick(h.rng, 1, 3, 10, 70)
-	expiration := bt.Pick(h.rng, "", "", "3600000", "0", "1")
-	if h.queue.limited() && expiration == "1" {
-		expiration = "0"
-	}
-	h.note("publish %d from number %d, some with expiration %q", count, h.published+1, expiration)
-	var burst [][]byte
-	for i := range count {
-		m := h.newMessage()
-		own := bt.Pick(h.rng, "", expiration)
-		expires := len(own) == 1
-		if expires {
-			m.priority = 0 // Those of one moment die in the order of delivery.
-		}
-		burst = append(burst, h.frames(1, m, own))
-		taken := h.queue.publish(m, expires)
-		if h.queue.limited() || i == count-1 {
-			h.send(burst, taken)
-			burst = nil
-		}
-	}
-}
-
-func (h *history) send(burst [][]byte, taken bool) {
-	h.raw.Write(append(burst, bt.MethodFrame(1, &wire.BasicQos{}))...) // Its -ok follows the confirms.
-	for answers := 0; ; answers++ {
-		switch answer := h.raw.Next().(type) {
-		case *wire.BasicQosOk:
-			bt.Equal(h.t, "having been answered", answers > 0, true)
-			h.compareCounts(h.neverPaged)
-			return
-		default:
-			_, acked := answer.(*wire.BasicAck)
-			bt.Equal(h.t, fmt.Sprintf("%v being an ack", answer.ID()), acked, taken)
-		}
-	}
-}
-
-// transact publishes a few messages as one, on a channel of its own.
-func (h *history) transact() {
-	var messages []*modelMessage
-	commit, raw := h.rng.IntN(4) > 0, h.Raw(h.t)
-	defer raw.Close()
-	raw.Call(&wire.TxSelect{})
-	for range 1 + h.rng.IntN(4) {
-		m := h.newMessage()
-		m.size = min(m.size, kib) // Open transactions may take half of the smallest budget.
-		messages = append(messages, m)
-		raw.Write(h.frames(1, m, ""))
-	}
-	h.note("transaction of %d up to number %d, committed: %v", len(messages), h.published, commit)
-	switch {
-	case !commit:
-		raw.Call(&wire.TxRollback{})
-	case h.queue.refuses(messages...):
-		raw.Send(&wire.TxCommit{})
-		raw.WantChannelClose(406, "PRECONDITION_FAILED - transaction not committed")
-	default:
-		raw.Call(&wire.TxCommit{})
-		for _, m := range messages {
-			h.queue.add(m)
-		}
-		h.queue.trim()
+	v := h.Core.Topology().VHost("/")
+	for annex, want := range map[topology.Annex]int{
+		v.Exchange(delayedExchange).Delays(): len(h.queue.delayed), v.Queue(h.queue.name).Retries(): len(h.queue.retrying),
+	} {
+		bt.Eventually(h.t, fmt.Sprint("the messages that await a ", annex.Role), func() int {
+			if q := v.Annex(annex); q != nil {
+				return q.Stats().Ready
+			}
+			return 0
+		}, want)
 	}
 }
 
@@ -262,8 +205,10 @@ func (h *history) receive(q *modelQueue, m *modelMessage, tag uint64, redelivere
 	}
 }
 
-func (h *history) get() {
-	q, noAck := h.either(), h.rng.IntN(3) == 0
+func (h *history) get() { h.getFrom(h.either()) }
+
+func (h *history) getFrom(q *modelQueue) {
+	noAck := h.rng.IntN(3) == 0
 	h.note("get from %s, no-ack: %v", q.name, noAck)
 	h.raw.Send(&wire.BasicGet{Queue: q.name, NoAck: noAck})
 	ready := q.ready()
@@ -337,37 +282,70 @@ func (h *history) reopenChannel() {
 	h.raw.Call(&wire.ConfirmSelect{})
 }
 
-func (h *history) purge() {
-	q := h.either()
+func (h *history) purge() { h.purgeOf(h.either()) }
+
+func (h *history) purgeOf(q *modelQueue) {
 	h.note("purge %s", q.name)
 	h.raw.Send(&wire.QueuePurge{Queue: q.name})
 	bt.Equal(h.t, "the count in purge-ok", int(bt.Expect[*wire.QueuePurgeOk](h.raw).MessageCount), q.purge())
 }
 
+// pass lets time pass while the node runs, and sets the machine's clock, which must not matter.
+func (h *history) pass() {
+	hours := h.someHours()
+	h.note("%d hours pass", hours)
+	h.machine.SetError(bt.Pick(h.rng, 0, -30*year, -day, day, 30*year))
+	h.machine.Pass(time.Duration(hours)*time.Hour, h.Node)
+	h.hurry(h.queue.pass(hours))
+}
+
+func (h *history) someHours() int { return 1 + h.rng.IntN(bt.Pick(h.rng, 3, 30, 100)) }
+
+// hurry may act before the node has caught up with the time, where that leaves one right answer.
+func (h *history) hurry(released int) {
+	if released > 0 || h.queue.limited() {
+		return
+	}
+	switch h.rng.IntN(4) {
+	case 0:
+		h.consumeFrom(h.queue, 20, false)
+	case 1:
+		h.getFrom(h.queue)
+	case 2:
+		if h.queue.dead != nil { // or else the count may include some that have just expired
+			h.purgeOf(h.queue)
+		}
+	}
+}
+
 func (h *history) restartCleanly() {
 	h.reopenChannel()
 	h.compareCounts(h.neverPaged)
-	h.note("restart")
+	hours := h.rng.IntN(2) * h.someHours()
+	h.note("stop for %d hours", hours)
 	h.raw.Close()
-	h.restart()
-	h.restarted(false)
+	h.restart(func() { h.machine.Pass(time.Duration(hours) * time.Hour) })
+	h.restarted(false, hours)
 }
 
 // restartFromPowerCut cuts the power once all is synced, which leaves one right answer.
 func (h *history) restartFromPowerCut() {
-	h.note("cut the power with %d unacked", len(h.held))
+	hours := h.rng.IntN(2) * h.someHours()
+	h.note("cut the power for %d hours, with %d unacked", hours, len(h.held))
 	bt.Must(h.t, h.Core.Journal().Wait(h.Core.Journal().End()))
-	h.cutPower(h.raw.Close)
-	h.restarted(true)
+	h.cutPowerFor([]func(){h.raw.Close}, func() { h.machine.Pass(time.Duration(hours) * time.Hour) })
+	h.restarted(true, hours)
 }
 
-func (h *history) restarted(powerCut bool) {
+func (h *history) restarted(powerCut bool, hours int) {
 	h.queue.restart(powerCut)
 	h.dead.restart(powerCut)
-	h.queue.trim()
+	released := h.queue.pass(hours)
 	h.connect()
 	h.neverPaged = false
-	if !h.queue.limited() {
+	if hours > 0 {
+		h.hurry(released)
+	} else if !h.queue.limited() && !h.timed {
 		h.compareCounts(true) // Recovery counts again.
 	}
 }

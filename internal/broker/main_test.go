@@ -36,6 +36,7 @@ type rig struct {
 	t       *testing.T
 	disk    *vfs.Mem
 	log     bt.Log
+	machine bt.Machine
 	options broker.Options
 }
 
@@ -50,7 +51,7 @@ func newRigWith(t *testing.T, budget int64, sizes broker.Sizes) *rig {
 	t.Helper()
 	r := &rig{t: t, disk: vfs.NewMem()}
 	logger := slog.New(slog.NewTextHandler(&r.log, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	r.options = broker.Options{FS: r.disk, Logger: logger, MemoryBudget: budget, Sizes: sizes}
+	r.options = broker.Options{FS: r.disk, Logger: logger, MemoryBudget: budget, Sizes: sizes, Machine: r.machine.Read}
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("the broker's log:\n%.4000s", r.log.String())
@@ -74,12 +75,21 @@ func (r *rig) restart(meanwhile ...func()) {
 // It first hangs up the raw clients, for which the old node would wait.
 func (r *rig) cutPower(hangUps ...func()) {
 	r.t.Helper()
+	r.cutPowerFor(hangUps)
+}
+
+// cutPowerFor is cutPower with things to do while the node is down.
+func (r *rig) cutPowerFor(hangUps []func(), meanwhile ...func()) {
+	r.t.Helper()
 	r.disk = r.disk.Crash(rand.New(rand.NewPCG(1, 1)))
 	r.options.FS = r.disk
 	for _, hangUp := range hangUps {
 		hangUp()
 	}
 	_ = r.Close() // Whatever it does or meets now is on another disk.
+	for _, f := range meanwhile {
+		f()
+	}
 	r.Node = bt.OpenNode(r.t, r.options)
 }
 

@@ -2,10 +2,12 @@ package broker_test
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
-// This file is the model: a queue that is slow, and plainly right.
+// This file is the model: a queue that is slow, and plainly right. Its times are
+// in hours, beside which the real time that a test takes is nothing.
 
 // rules are a queue's arguments. A negative limit is none.
 type rules struct {
@@ -13,6 +15,8 @@ type rules struct {
 	overflow                           string
 	maxPriority                        uint8
 	quorum                             bool
+	// These are none if 0.
+	ttl, dedupWindow, retryMin int
 }
 
 var noRules = rules{maxLength: -1, maxBytes: -1, deliveryLimit: -1, overflow: "drop-head"}
@@ -21,8 +25,13 @@ type modelMessage struct {
 	number, size int
 	priority     uint8
 	persistent   bool
+	id           string
+	ttl          int    // its own, if not 0
 	death        string // why it was dead-lettered
 
+	deadline           int  // or 0
+	due                int  // while it waits for a delay or a retry
+	ahead              bool // it is back from a retry
 	arrival            int
 	unacked, delivered bool
 	// doubtful says that a power cut allows it to be marked redelivered without
@@ -38,9 +47,24 @@ type modelQueue struct {
 	messages []*modelMessage // in the order of delivery, unacked ones among them
 	arrivals int
 	crashed  bool // the latest start followed a power cut
+	now      int
+	// These wait outside it, in the order of their coming.
+	delayed, retrying []*modelMessage
+	seen              map[string]sighting
 }
 
+// sighting is the latest message that a queue took with some id.
+type sighting struct {
+	at     int
+	stored bool
+}
+
+func (q *modelQueue) stores(m *modelMessage) bool { return m.persistent || q.quorum }
+
 func (q *modelQueue) level(m *modelMessage) uint8 {
+	if m.ahead && q.maxPriority == 0 {
+		return 2
+	}
 	if q.quorum && q.maxPriority == 0 && m.priority >= 5 {
 		return 1
 	}
@@ -71,10 +95,30 @@ func (q *modelQueue) limited() bool { return q.maxLength >= 0 || q.maxBytes >= 0
 
 // refuses reports whether the queue would turn any of the messages away.
 func (q *modelQueue) refuses(messages ...*modelMessage) bool {
+	messages = slices.DeleteFunc(slices.Clone(messages), q.duplicate)
 	return q.overflow != "drop-head" && len(messages) > 0 && q.tooMuch(append(q.ready(), messages...))
 }
 
+func (q *modelQueue) duplicate(m *modelMessage) bool {
+	s, ok := q.seen[m.id]
+	return ok && q.now < s.at+q.dedupWindow && (s.stored || !q.stores(m))
+}
+
+// accept reports whether a published message is new, and remembers its id.
+func (q *modelQueue) accept(m *modelMessage) bool {
+	if q.duplicate(m) {
+		return false
+	}
+	if m.id != "" {
+		q.seen[m.id] = sighting{q.now, q.stores(m)}
+	}
+	return true
+}
+
 func (q *modelQueue) add(m *modelMessage) {
+	if ttl := min(cmp.Or(m.ttl, q.ttl), cmp.Or(q.ttl, m.ttl)); ttl > 0 {
+		m.deadline = q.now + ttl
+	}
 	q.arrivals++
 	m.arrival = q.arrivals
 	at, _ := slices.BinarySearchFunc(q.messages, m, func(x, y *modelMessage) int {
@@ -92,6 +136,7 @@ func (q *modelQueue) publish(m *modelMessage, expires bool) bool {
 			q.kill(m, "maxlen")
 		}
 		return false
+	case !q.accept(m):
 	case expires:
 		q.kill(m, "expired")
 	default:
@@ -101,7 +146,39 @@ func (q *modelQueue) publish(m *modelMessage, expires bool) bool {
 	return true
 }
 
+// expire kills the ready messages whose time has come, earliest first.
+func (q *modelQueue) expire() {
+	due := slices.DeleteFunc(q.ready(), func(m *modelMessage) bool { return m.deadline == 0 || m.deadline > q.now })
+	slices.SortFunc(due, func(x, y *modelMessage) int {
+		return cmp.Or(cmp.Compare(x.deadline, y.deadline), cmp.Compare(x.arrival, y.arrival))
+	})
+	for _, m := range due {
+		q.kill(m, "expired")
+	}
+}
+
+// pass lets time pass, and returns how many messages have finished waiting.
+func (q *modelQueue) pass(hours int) (released int) {
+	q.now += hours
+	q.expire()
+	for _, waiting := range []*[]*modelMessage{&q.delayed, &q.retrying} {
+		slices.SortStableFunc(*waiting, func(x, y *modelMessage) int { return cmp.Compare(x.due, y.due) })
+		for ; len(*waiting) > 0 && (*waiting)[0].due <= q.now; *waiting = (*waiting)[1:] {
+			q.add((*waiting)[0])
+			released++
+		}
+	}
+	// A power cut may have undone an earlier move of one of them.
+	for _, m := range q.messages {
+		m.doubtful = m.doubtful || q.crashed && released > 0
+	}
+	q.trim()
+	return released
+}
+
+// trim drops what has expired, and then what is over the limits.
 func (q *modelQueue) trim() {
+	q.expire()
 	for q.limited() && q.overflow == "drop-head" && q.tooMuch(q.ready()) {
 		q.kill(q.ready()[0], "maxlen")
 	}
@@ -124,16 +201,20 @@ func (q *modelQueue) kill(m *modelMessage, reason string) {
 // requeue leaves trimming to its caller, who may have more to requeue at once.
 func (q *modelQueue) requeue(m *modelMessage) {
 	m.unacked = false
-	if q.quorum || q.deliveryLimit >= 0 {
+	if q.quorum || q.deliveryLimit >= 0 || q.retryMin > 0 {
 		m.returns++
 	}
 	if q.deliveryLimit >= 0 && m.returns > q.deliveryLimit {
 		q.kill(m, "delivery_limit")
+	} else if q.retryMin > 0 {
+		q.remove(m)
+		m.due, m.ahead, q.retrying = q.now+q.retryMin*m.returns, true, append(q.retrying, m)
 	}
 }
 
 func (q *modelQueue) purge() int {
-	before := len(q.messages)
+	before := len(q.messages) + len(q.retrying)
+	q.retrying = nil
 	q.messages = slices.DeleteFunc(q.messages, func(m *modelMessage) bool { return !m.unacked })
 	return before - len(q.messages)
 }
@@ -141,7 +222,9 @@ func (q *modelQueue) purge() int {
 // restart leaves trimming to its caller, who must restart every queue first.
 func (q *modelQueue) restart(powerCut bool) {
 	q.crashed = powerCut
-	q.messages = slices.DeleteFunc(q.messages, func(m *modelMessage) bool { return !m.persistent && !q.quorum })
+	lost := func(m *modelMessage) bool { return !q.stores(m) }
+	q.messages, q.retrying = slices.DeleteFunc(q.messages, lost), slices.DeleteFunc(q.retrying, lost)
+	maps.DeleteFunc(q.seen, func(_ string, s sighting) bool { return !s.stored })
 	for _, m := range q.messages {
 		m.unacked, m.doubtful = false, m.doubtful || powerCut
 	}

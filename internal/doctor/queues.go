@@ -133,7 +133,7 @@ func (e *exam) checkLost(v *topology.VHost) {
 			f.Details["messages"], f.Details["cause"] = shelf.Ready, a.Cause
 			f.say("The lost-and-found holds %s from it: %s.", counted(shelf.Ready, "message"), broker.Causes[broker.Cause(a.Cause)])
 			if at, known := shelf.Oldest(e.ctx); known {
-				f.Details["expires_at"] = time.Unix(0, at).Add(age).UTC().Truncate(time.Second)
+				f.Details["expires_at"] = e.broker.Wall(at).Add(age).UTC().Truncate(time.Second)
 			}
 			f.advise("Remove the cause and replay them, or purge them if they are not needed.")
 			for _, verb := range []string{"lost peek", "lost replay"} {

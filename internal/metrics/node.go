@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -113,7 +112,7 @@ func (s *scrape) messages() {
 
 func (s *scrape) resources() {
 	n, pool := &s.node, s.Broker.Pool()
-	s.gauge("rabbitmq_erlang_uptime_seconds", "Time since the node started", time.Unix(0, s.Broker.Now()).Sub(s.Stats.Started()).Seconds())
+	s.gauge("rabbitmq_erlang_uptime_seconds", "Time since the node started", s.Broker.Wall(s.Broker.Now()).Sub(s.Stats.Started()).Seconds())
 	s.gauge("rabbitmq_resident_memory_limit_bytes", "The memory budget for messages", float64(pool.Budget()))
 	s.gauge("leveret_memory_used_bytes", "The part of the memory budget that is in use", float64(pool.Used()))
 	s.gauge("rabbitmq_disk_space_available_bytes", "Free space in the data directory", float64(n.DiskFree))

@@ -16,7 +16,8 @@ import (
 //	        ids | ids × (hash 16 B | time u64)
 //	level:  delivered ref | next ref | blocks | blocks × block
 //	block:  first ref | count | file | offset | size | rows | body bytes | stale u8 |
-//	        earliest deadline | next deadline | gone words | planes | planes × words
+//	        earliest deadline | next deadline | gone words | planes | planes × words | index
+//	index:  count | count × (position in the block | time after the one before): the next to expire
 //	words:  count | count × u64
 
 // maxPlanes bounds the bits of a delivery count.
@@ -170,6 +171,7 @@ func (b *block) describe(w *codec.Writer) {
 			w.Word(word)
 		}
 	}
+	b.describeIndex(w)
 }
 
 // Restore gives the queues, which exist and are empty, what a manifest's
@@ -222,6 +224,7 @@ func (q *Queue) restoreBlock(l *level, r *codec.Reader) {
 	for range r.UpTo(maxPlanes) {
 		b.planes = append(b.planes, readWords(r))
 	}
+	b.restoreIndex(r)
 	if r.Err != nil || q.deleted {
 		return
 	}

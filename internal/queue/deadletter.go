@@ -118,12 +118,11 @@ func (q *Queue) reap(w *Work) int {
 // Nobody waits for a move to be synced, so a crash can undo one whose message
 // has been delivered from its new queue.
 func (s *Store) mayHaveMoved(l Letter) bool {
-	started := s.epoch.UnixNano()
-	return l.Time < started && (l.Reason != Expired || l.Deadline < started)
+	return l.Time < s.started && (l.Reason != Expired || l.Deadline < s.started)
 }
 
 // FinishDeaths moves on the messages that have died or expired by now, which
-// Delete would drop with the rest. It may wait for the disk, and no lock may be held.
+// Delete or Purge would drop with the rest. It may wait for the disk, and no lock may be held.
 func (q *Queue) FinishDeaths(w *Work) {
 	// A target on another node may be down for any length of time.
 	const patience = 5 * time.Second
@@ -138,10 +137,9 @@ func (q *Queue) FinishDeaths(w *Work) {
 		var needed *block
 		if q.cfg.DeadLetters {
 			q.expire(w, began)
+			needed = q.unexpired(began)
 		}
-		if q.cfg.DeadLetters && len(q.expiring) > 0 && q.expiring[0].bound <= began {
-			needed = q.expiring[0]
-		} else {
+		if needed == nil {
 			goal = min(goal, q.reaped+uint64(len(q.dying)))
 		}
 		if len(q.dying) > 0 {
@@ -168,7 +166,7 @@ func (q *Queue) FinishDeaths(w *Work) {
 			err = q.load(w, needed)
 		}
 		if err != nil {
-			s.log.Error("dead letters are being deleted with their queue", "queue", q.owner.String(), "error", err)
+			s.log.Error("dead letters are being dropped with the rest of their queue", "queue", q.owner.String(), "error", err)
 			return
 		}
 		w.Flush()

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/leveret-mq/leveret/internal/message"
@@ -62,11 +63,7 @@ func (f *Feed) Next() *Delivery {
 		s := r.Span()
 		b.read(b.index(r), &d.Message)
 		if d.Deadline != 0 && d.Deadline < f.Work.now {
-			// More came due than expire had fuel for.
-			f.removeSent()
-			q.kill(f.Work, b, s, Expired)
-			q.fuel--
-			continue
+			return nil // expiry is behind, and others may have to die before it
 		}
 		marks := b.mark(s)
 		unseen := marks.unseen&s.Mask != 0
@@ -156,14 +153,18 @@ func (q *Queue) Get(w *Work, noAck bool, take func(d *Delivery, left int) (sent 
 	if q.stub != nil {
 		return q.stub.remote.Get(q, noAck, take)
 	}
-	for {
+	for began := never; ; {
 		w.lock(q)
-		q.lastUsed = w.now
+		q.lastUsed, began = w.now, min(began, w.now)
 		q.advance(w)
 		f := w.beginTurn(q, noAck, 1)
-		d := f.Next()
-		var cold *block
+		var d *Delivery
+		cold := q.unexpired(began)
+		if cold == nil || q.passive() {
+			d, cold = f.Next(), nil
+		}
 		switch {
+		case cold != nil:
 		case d != nil:
 			f.Sent(take(d, q.ready))
 			if noAck {
@@ -171,8 +172,8 @@ func (q *Queue) Get(w *Work, noAck bool, take func(d *Delivery, left int) (sent 
 			} else {
 				q.counters.GotAck++
 			}
-		case q.ready > 0:
-			cold = q.front()
+		case q.ready > 0 && !q.passive():
+			cold = cmp.Or(q.unexpired(w.now), q.front())
 		default:
 			q.counters.GotEmpty++
 		}

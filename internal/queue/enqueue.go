@@ -158,7 +158,7 @@ func (q *Queue) admitsAll(w *Work, batch *Batch, t *Target) bool {
 
 // trim drops messages from the head until the queue is within its limits.
 func (q *Queue) trim(w *Work) {
-	for q.cfg.Overflow == DropHead && q.ready > 0 && q.fuel > 0 && q.over(0, 0) {
+	for q.cfg.Overflow == DropHead && q.ready > 0 && q.fuel > 0 && q.over(0, 0) && q.unexpired(w.now) == nil {
 		b := q.front()
 		// Only a limit in bytes needs to see the message.
 		if !b.resident() && q.cfg.MaxBytes != Unlimited {

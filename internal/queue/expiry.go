@@ -191,6 +191,17 @@ func (q *Queue) expire(w *Work, by int64) int64 {
 	return never
 }
 
+// unexpired returns the block that expire has yet to look into for what was due
+// by the given time, or nil if it has caught up. It falls behind when it runs out
+// of fuel or waits for a load, either of which advances the queue again. Until
+// then, whatever would take an expired message for a live one must wait.
+func (q *Queue) unexpired(by int64) *block {
+	if len(q.expiring) > 0 && q.expiring[0].bound <= by {
+		return q.expiring[0]
+	}
+	return nil
+}
+
 // blockHeap orders blocks by bound, and then as they would be delivered.
 type blockHeap []*block
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/buffer"
 	"github.com/leveret-mq/leveret/internal/message"
+	"github.com/leveret-mq/leveret/internal/store/codec"
 )
 
 // When deadlines are scattered over a large backlog, every block has a message
@@ -35,6 +36,37 @@ func (b *block) shortenIndex() {
 	b.due = slices.Clone(b.due[max(len(b.due)-keptIndex, 0):])
 }
 
+// describeIndex appends the head of b's index to a manifest. Without it, a start
+// would have to read the whole backlog before it knew which message is first.
+func (b *block) describeIndex(w *codec.Writer) {
+	var head []dueEntry
+	// A restart makes the taken ones ready, and the index may lack those.
+	if b.ready == b.live && !b.dirty() {
+		head = b.due[max(len(b.due)-keptIndex, 0):]
+	}
+	w.Int(int64(len(head)))
+	at := b.earliest
+	for _, e := range slices.Backward(head) {
+		w.Int(int64(b.index(e.ref)))
+		w.Int(e.at - at)
+		at = e.at
+	}
+}
+
+func (b *block) restoreIndex(r *codec.Reader) {
+	n := r.UpTo(min(keptIndex, int64(b.end-b.first)))
+	if n == 0 {
+		return
+	}
+	b.due, b.unordered = make([]dueEntry, n), true
+	at := b.earliest
+	for i := n - 1; i >= 0; i-- {
+		ref := b.first + Ref(r.UpTo(int64(b.end-b.first-1)))
+		at += r.UpTo(never - at)
+		b.due[i] = dueEntry{at, ref}
+	}
+}
+
 // dueThinly reports that the messages in b's index come due far apart.
 func (b *block) dueThinly() bool {
 	n := len(b.due)
@@ -44,7 +76,9 @@ func (b *block) dueThinly() bool {
 // pluckable reports whether expiry can go on without loading b, which is on disk.
 func (q *Queue) pluckable(b *block, now int64) bool {
 	b.pruneIndex()
-	return b.dueThinly() && (!b.overdue(now) || !q.store.pool.Ample())
+	// A limit in bytes must not act on estimates of what has expired.
+	exact := q.cfg.MaxBytes == Unlimited || b.sizes != nil
+	return exact && b.dueThinly() && (!b.overdue(now) || !q.store.pool.Ample())
 }
 
 // overdue reports that expiry is far behind all that b's index would keep, so that

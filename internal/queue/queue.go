@@ -165,7 +165,11 @@ func (q *Queue) Purge(w *Work) (int, journal.Position, error) {
 		n, err := q.askForCount(codec.Writer{askPurge})
 		return n, 0, err
 	}
-	w.lock(q)
+	if w.lock(q); q.cfg.DeadLetters && q.unexpired(w.now) != nil {
+		w.release()
+		q.FinishDeaths(w)
+		w.lock(q)
+	}
 	n := q.ready
 	for _, b := range q.blocks() {
 		if b.ready == b.live {

@@ -127,6 +127,9 @@ func (w *Work) replayPut(q *Queue, r *codec.Reader, messages []numbered) {
 		r.Fail()
 		return
 	}
+	if s := w.store; count > 0 && !s.running() {
+		s.replayed = max(s.replayed, messages[at].Time)
+	}
 	if q.deleted {
 		return
 	}

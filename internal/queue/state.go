@@ -177,8 +177,8 @@ func (q *Queue) evict(b *block) {
 	if b.resident() {
 		b.sealed = true
 		b.shortenIndex()
-		// A limit in bytes must not act on estimates of what is requeued.
-		if b.ready < b.live && q.cfg.MaxBytes != Unlimited {
+		// A limit in bytes must not act on estimates of what is requeued or expires.
+		if (b.ready < b.live || b.unordered) && q.cfg.MaxBytes != Unlimited {
 			b.keepSizes()
 		}
 		q.resident -= b.size()

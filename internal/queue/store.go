@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/leveret-mq/leveret/internal/buffer"
+	"github.com/leveret-mq/leveret/internal/clock"
 	"github.com/leveret-mq/leveret/internal/store/journal"
 	"github.com/leveret-mq/leveret/internal/store/segment"
 )
@@ -34,6 +34,7 @@ type Hooks interface {
 type Options struct {
 	Pool     *buffer.Pool
 	Segments *segment.Set
+	Clock    *clock.Clock
 	Hooks    Hooks
 	Logger   *slog.Logger
 	// BlockSize is the size that blocks grow to. Tests lower it.
@@ -50,7 +51,9 @@ type Store struct {
 	log       *slog.Logger
 	blockSize int64
 	allowance int64
-	epoch     time.Time
+	clock     *clock.Clock
+	// started is when recovery ended, and replayed when the newest message that it met was put.
+	started, replayed int64
 
 	journal atomic.Pointer[journal.Journal] // nil during recovery
 	nobody  Queue                           // stands in for queues that recovery hears of but that are gone
@@ -74,7 +77,7 @@ func NewStore(o Options) *Store {
 		pool: o.Pool, segments: o.Segments, hooks: o.Hooks, log: o.Logger,
 		blockSize: cmp.Or(o.BlockSize, defaultBlockSize),
 		allowance: min(defaultAllowance, o.Pool.Budget()/2),
-		epoch:     time.Now(),
+		clock:     o.Clock,
 		queues:    map[ID]*Queue{},
 	}
 	s.nobody.deleted = true
@@ -84,9 +87,18 @@ func NewStore(o Options) *Store {
 	return s
 }
 
-// Now is the node's time in Unix nanoseconds: the wall clock at start, plus the
-// time that has passed. Setting the clock does not move it.
-func (s *Store) Now() int64 { return s.epoch.UnixNano() + int64(time.Since(s.epoch)) }
+// Now is the node's time in nanoseconds, which setting the machine's clock does not move.
+func (s *Store) Now() int64 { return s.clock.Now() }
+
+// Reach moves the node's time forward to at, if it is not there yet.
+func (s *Store) Reach(at int64) {
+	s.clock.Reach(at)
+	s.timers.fire()
+}
+
+// Replayed is when the newest message in the journal was put. The node's time
+// must have reached that before Start, whatever the machine's clock says.
+func (s *Store) Replayed() int64 { return s.replayed }
 
 // Create adds an empty queue.
 func (s *Store) Create(id ID, owner Owner, durable bool, cfg Config) *Queue {
@@ -136,6 +148,7 @@ func (s *Store) all() []*Queue {
 func (s *Store) Start(j *journal.Journal) error {
 	w := s.Work()
 	defer w.Finish()
+	s.started = s.Now()
 	queues, allowed := s.all(), int64(recountAllowance)
 	for _, q := range queues {
 		if err := q.recovered(w, &allowed); err != nil {

@@ -46,7 +46,7 @@ type NodeCapacity struct {
 func (t *Tracker) Since(window time.Duration) time.Time {
 	t.lock()
 	defer t.mu.Unlock()
-	return t.from(window).slot().time()
+	return t.wall(t.from(window).slot())
 }
 
 func (t *Tracker) from(window time.Duration) second {
@@ -109,7 +109,7 @@ func (t *Tracker) capacity(s subject, window time.Duration) (c Capacity) {
 			u.Now, u.Average = float64(present[m]), whole.areas[m-flowCount]/float64((whole.end-whole.start).slot())
 		}
 		if p := whole.peaks[m]; p.value > 0 {
-			u.Peak, u.PeakAt = p.value, p.at.time()
+			u.Peak, u.PeakAt = p.value, t.wall(p.at)
 		}
 	}
 	c.DrainsIn = timeToCover(present[Depth], -rates[Depth])

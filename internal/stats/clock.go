@@ -2,7 +2,7 @@ package stats
 
 import "time"
 
-// A second is Unix time, and a slot is the same in tenths: how often a busy
+// A second is the node's time, and a slot is the same in tenths: how often a busy
 // node is looked at.
 type (
 	second int64
@@ -26,9 +26,11 @@ func slotAt(nanoseconds int64) slot     { return slot(nanoseconds / int64(slotLe
 func secondAt(nanoseconds int64) second { return second(nanoseconds / int64(time.Second)) }
 func seconds(d time.Duration) second    { return second(d / time.Second) }
 
-func (s slot) second() second  { return second(s / slotsPerSecond) }
-func (s slot) time() time.Time { return time.Unix(0, int64(s)*int64(slotLength)) }
-func (s second) slot() slot    { return slot(s * slotsPerSecond) }
+func (s slot) second() second { return second(s / slotsPerSecond) }
+func (s second) slot() slot   { return slot(s * slotsPerSecond) }
+
+// wall is when a slot begins, by the machine's clock, as are all times that the tracker gives out.
+func (t *Tracker) wall(s slot) time.Time { return t.broker.Wall(int64(s) * int64(slotLength)) }
 
 // until is the seconds from s to a time in nanoseconds.
 func (s second) until(now int64) float64 {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/clock"
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
 	"github.com/leveret-mq/leveret/internal/topology"
@@ -33,6 +34,8 @@ func startNode(t testing.TB, disk *vfs.Mem) *testNode {
 	b, err := broker.Open(broker.Options{
 		FS: disk, Logger: slog.New(slog.DiscardHandler), MemoryBudget: 1 << 30, DiskFreeLimit: 1 << 20,
 		Sizes: broker.Sizes{JournalFile: 1 << 20},
+		// The machine's uptime knows nothing of a bubble.
+		Machine: func() clock.Machine { return clock.Machine{Wall: time.Now().UnixNano()} },
 	})
 	must(t, err)
 	n := &testNode{t: t, disk: disk, logged: new(bytes.Buffer)}

@@ -69,7 +69,7 @@ func (q *Queue) IdleSince(now time.Time) (time.Time, bool) {
 func (t *Tracker) Queue(q *topology.Queue) Queue {
 	r, s := t.lockQueue(q)
 	defer t.mu.Unlock()
-	return Queue{s, Reading{ValuesOf(&s), t.rates(&r.timeline)}, time.Unix(0, max(s.LastUsed, r.stats.LastUsed))}
+	return Queue{s, Reading{ValuesOf(&s), t.rates(&r.timeline)}, t.broker.Wall(max(s.LastUsed, r.stats.LastUsed))}
 }
 
 // Counts returns one count of each of the queues, as it is now, for Rank. It

@@ -76,6 +76,9 @@ func (t *Tracker) samples(r Range, subjects ...subject) []Sample {
 	for _, s := range subjects {
 		s.line().addSamples(samples, s.values())
 	}
+	for i := range samples {
+		samples[i].At = t.broker.Wall(samples[i].At.UnixNano())
+	}
 	oldest := samples[len(samples)-1].Values
 	for m := range metricCount {
 		for i := 0; oldest[m] < 0 && !m.IsLevel() && i < len(samples); i++ {

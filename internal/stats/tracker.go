@@ -35,7 +35,7 @@ const (
 type Tracker struct {
 	broker  *broker.Broker
 	log     *slog.Logger
-	started time.Time
+	started int64
 	meters  meters
 	changed chan struct{} // tells the saver that there is something new
 	stop    chan struct{}
@@ -58,7 +58,7 @@ type Tracker struct {
 func Start(b *broker.Broker, log *slog.Logger) *Tracker {
 	now := b.Now()
 	t := &Tracker{
-		broker: b, log: log, started: time.Unix(0, now), changed: make(chan struct{}, 1), stop: make(chan struct{}),
+		broker: b, log: log, started: now, changed: make(chan struct{}, 1), stop: make(chan struct{}),
 		asleep: true, since: secondAt(now), vhosts: map[*topology.VHost]*vhostRecord{},
 	}
 	t.recorder.node = &t.node.timeline
@@ -82,7 +82,7 @@ func (t *Tracker) Stop() {
 }
 
 // Started is when the node was.
-func (t *Tracker) Started() time.Time { return t.started }
+func (t *Tracker) Started() time.Time { return t.broker.Wall(t.started) }
 
 func (t *Tracker) run() {
 	queues, sockets := t.broker.Store().Changed(), t.broker.Traffic()

@@ -1,8 +1,8 @@
 // Package manifest reads and replaces the file from which recovery starts.
 //
-//	"leveret\n" | format version u32 | journal position u64 | topology | queues | cluster | CRC-32C u32
+//	"leveret\n" | format version u32 | journal position u64 | topology | queues | cluster | clock | CRC-32C u32
 //
-// Integers are little-endian, the three sections are length-prefixed, and the
+// Integers are little-endian, the four sections are length-prefixed, and the
 // checksum covers all that precedes it. The first twelve bytes and the checksum
 // keep their meaning in every version, and the version speaks for the whole directory.
 package manifest
@@ -46,10 +46,13 @@ type Manifest struct {
 	Queues   []byte
 	// Cluster is empty on a node that stands alone.
 	Cluster []byte
+	Clock   []byte
 }
 
 // Size is about the length of the file.
-func (m Manifest) Size() int64 { return int64(len(m.Topology) + len(m.Queues) + len(m.Cluster)) }
+func (m Manifest) Size() int64 {
+	return int64(len(m.Topology) + len(m.Queues) + len(m.Cluster) + len(m.Clock))
+}
 
 func (m Manifest) encode() []byte {
 	w := append(make(codec.Writer, 0, m.Size()+64), magic...)
@@ -58,6 +61,7 @@ func (m Manifest) encode() []byte {
 	w.Bytes(m.Topology)
 	w.Bytes(m.Queues)
 	w.Bytes(m.Cluster)
+	w.Bytes(m.Clock)
 	return binary.LittleEndian.AppendUint32(w, crc32.Checksum(w, castagnoli))
 }
 
@@ -75,6 +79,6 @@ func Parse(data []byte) (Manifest, error) {
 		return Manifest{}, fmt.Errorf("its format version %d is newer than this build's %d: run a newer Leveret", v, Version)
 	}
 	r := codec.Reader{Rest: data[head:end]}
-	m := Manifest{From: journal.Position(r.Word()), Topology: r.Bytes(), Queues: r.Bytes(), Cluster: r.Bytes()}
+	m := Manifest{From: journal.Position(r.Word()), Topology: r.Bytes(), Queues: r.Bytes(), Cluster: r.Bytes(), Clock: r.Bytes()}
 	return m, r.Err
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/store/vfs"
 )
 
-var sample = Manifest{From: 1 << 40, Topology: []byte("the topology"), Queues: []byte("the queues"), Cluster: []byte("the groups")}
+var sample = Manifest{From: 1 << 40, Topology: []byte("the topology"), Queues: []byte("the queues"), Cluster: []byte("the groups"), Clock: []byte("the time")}
 
 func written(t *testing.T) *vfs.Mem {
 	t.Helper()

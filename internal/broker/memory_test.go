@@ -104,19 +104,23 @@ func TestConsumerThatNeverReadsStaysWithinTheBudget(t *testing.T) {
 }
 
 func TestBacklogThatDiesAtOnceStaysWithinTheBudget(t *testing.T) {
-	r := newRig(t)
-	r.watchMemory()
-	ch := r.Channel(t)
-	dead := ch.Queue(nil)
-	queue := ch.Queue(deadLettersTo(dead))
-	fill(t, ch, queue, backlog, backlogBody)
-	c := ch.Subscribe(queue, nil)
-	for i := range backlog {
-		next(t, c, i)
+	for name, size := range map[string]int{"small bodies": backlogBody, "large bodies": 96 * kib} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.watchMemory()
+			ch, count := r.Channel(t), backlog*backlogBody/size
+			dead := ch.Queue(nil)
+			queue := ch.Queue(deadLettersTo(dead))
+			fill(t, ch, queue, count, size)
+			c := ch.Subscribe(queue, nil)
+			for i := range count {
+				next(t, c, i)
+			}
+			bt.Must(t, ch.Nack(0, true, false))
+			ch.WantReady(dead, count)
+			drain(t, ch, dead, 0, count)
+		})
 	}
-	bt.Must(t, ch.Nack(0, true, false))
-	ch.WantReady(dead, backlog)
-	drain(t, ch, dead, 0, backlog)
 }
 
 func deadLettersTo(queue string) amqp.Table {

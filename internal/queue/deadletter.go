@@ -68,8 +68,11 @@ func (q *Queue) kill(w *Work, b *block, s Span, reason Reason) {
 
 func (q *Queue) doom(b *block, s Span, reason Reason) {
 	q.take(b, s)
-	if n := len(q.dying); n > q.reaping && q.dying[n-1].reason == reason && q.dying[n-1].Extend(s) {
-		return
+	// A death is moved whole, so it stays within a block: 64 large messages would not fit in memory.
+	if n := len(q.dying); n > q.reaping {
+		if last := &q.dying[n-1]; last.reason == reason && last.within(b.first, b.end) == last.Span && last.Extend(s) {
+			return
+		}
 	}
 	q.dying = append(q.dying, death{s, reason})
 }
@@ -212,7 +215,7 @@ func (w *Work) gather(q *Queue, d death) (spent int) {
 			w.letters = append(w.letters, Letter{Reason: d.reason, Returns: b.returns(r)})
 			if m := &w.letters[len(w.letters)-1].Message; b.resident() {
 				b.read(b.index(r), m)
-				spent += cost(len(m.Body))
+				spent += 1 + len(m.Body)>>9 // the journal copies even a large body
 				continue
 			}
 			b.saved.Retain()

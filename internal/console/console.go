@@ -18,6 +18,7 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -86,8 +87,34 @@ func serve(w http.ResponseWriter, r *http.Request) {
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(body))
 }
 
+// loaded has each file that has been asked for, so that any number of slow
+// clients share one copy.
+var loaded sync.Map // of variant to file
+
+type variant struct {
+	name     string
+	wantGzip bool
+}
+
+type file struct {
+	body    []byte
+	gzipped bool
+}
+
 // load returns a file, gzipped if it is stored so and that is wanted.
 func load(name string, wantGzip bool) (body []byte, gzipped bool, err error) {
+	key := variant{name, wantGzip}
+	found, ok := loaded.Load(key)
+	if !ok {
+		if body, gzipped, err = read(name, wantGzip); err != nil {
+			return nil, false, err
+		}
+		found, _ = loaded.LoadOrStore(key, file{body, gzipped})
+	}
+	return found.(file).body, found.(file).gzipped, nil
+}
+
+func read(name string, wantGzip bool) (body []byte, gzipped bool, err error) {
 	if body, err = fs.ReadFile(dist, name+".gz"); err != nil {
 		body, err = fs.ReadFile(dist, name)
 		return body, false, err

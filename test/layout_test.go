@@ -41,6 +41,8 @@ var leaves = map[string][]string{
 	"internal/certs":    {"internal/textfile"},
 	"internal/clock":    nil,
 	"internal/demo":     nil,
+	"internal/lobby":    nil,
+	"internal/loglimit": nil,
 	"internal/message":  {"internal/buffer", "internal/wire"},
 	"internal/password": nil,
 	"internal/perf":     {"internal/wire"},

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"net"
 	"time"
+
+	"github.com/leveret-mq/leveret/internal/lobby"
+	"github.com/leveret-mq/leveret/internal/loglimit"
 )
 
 // protocolVersion changes whenever nodes of two builds could not work together.
@@ -101,21 +104,26 @@ func (n *Node) ask(name, address string, lane lane) (hello, error) {
 }
 
 func (n *Node) accept() {
+	// Anyone can connect, and the node's own files must not run short for them.
+	const mostStrangers = 32
+	strangers := lobby.New(mostStrangers, loglimit.New(n.log))
 	for {
 		raw, err := n.listener.Accept()
 		if err == nil {
-			n.wg.Go(func() { n.greet(raw) })
+			strangers.Enter(raw, func() { raw.Close() })
+			n.wg.Go(func() { n.greet(raw, strangers) })
 		} else if !n.pause(tickInterval) {
 			return
 		}
 	}
 }
 
-func (n *Node) greet(raw net.Conn) {
+func (n *Node) greet(raw net.Conn, strangers *lobby.Lobby) {
 	ctx, cancel := context.WithTimeout(n.ctx, silenceLimit)
 	defer cancel()
 	conn := tls.Server(raw, n.tls)
-	if conn.HandshakeContext(ctx) != nil {
+	err := conn.HandshakeContext(ctx)
+	if strangers.Leave(raw); err != nil {
 		raw.Close()
 		return
 	}
@@ -133,7 +141,6 @@ func (n *Node) greet(raw net.Conn) {
 	}
 	l.sendJSON(answer)
 
-	var err error
 	switch welcome := answer.Refusal == "" && answer.Later == ""; {
 	case welcome && caller.Lane == laneRaft:
 		err = n.listenTo(l, &caller)

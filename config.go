@@ -24,7 +24,9 @@ const (
 	DefaultHandshakeTimeout = 10 * time.Second
 
 	largestMessageSize   = 512 << 20
+	smallestMemoryLimit  = 16 << 20
 	smallestMemoryBudget = 1 << 20
+	shortestSecret       = 16
 	longestLostAge       = 3650 * 24 * time.Hour
 )
 
@@ -43,8 +45,11 @@ type Config struct {
 	TLS                  TLS
 	// MetricsAddr, if not empty, is where to serve metrics without a login.
 	MetricsAddr string
-	// MemoryBudget is the bytes of memory for messages. The default is 40 % of
-	// the container's or the machine's.
+	// MemoryLimit is the bytes of memory that the broker plans to stay within: by
+	// default the container's or the machine's. Connections and definitions are
+	// limited to shares of it.
+	MemoryLimit int64
+	// MemoryBudget is the bytes of memory for messages. The default is 40 % of MemoryLimit.
 	MemoryBudget int64
 	// DiskFreeLimit is the free bytes at which publishers are blocked. The
 	// default is 128 MiB, or a quarter of a smaller disk.
@@ -89,6 +94,9 @@ func (c *Cluster) options() (*cluster.Options, error) {
 		return nil, nil
 	case c.Node == "" || len(c.Peers) == 0:
 		return nil, errors.New("a cluster needs both node and peers")
+	case c.Secret != "" && len(c.Secret) < shortestSecret:
+		// Whoever reaches a node's port sees a key made from it, and can guess at leisure.
+		return nil, fmt.Errorf("cluster-secret must have at least %d characters; make one with: openssl rand -base64 32", shortestSecret)
 	}
 	o := &cluster.Options{Name: c.Node, Peers: c.Peers, Listen: c.Addr, Secret: c.Secret}
 	return o, o.Check()
@@ -100,10 +108,13 @@ func (c Config) withDefaults() (Config, error) {
 	c.MaxMessageSize = cmp.Or(c.MaxMessageSize, DefaultMaxMessageSize)
 	c.HandshakeTimeout = cmp.Or(c.HandshakeTimeout, DefaultHandshakeTimeout)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
-	if c.MemoryBudget == 0 {
-		c.MemoryBudget = availableMemory() / 10 * 4
+	if c.MemoryLimit == 0 {
+		c.MemoryLimit = max(availableMemory(), smallestMemoryLimit)
 	}
+	c.MemoryBudget = cmp.Or(c.MemoryBudget, c.MemoryLimit/10*4)
 	switch {
+	case c.MemoryLimit < smallestMemoryLimit:
+		return c, fmt.Errorf("memory-limit must be at least 16 MiB, not %d B", c.MemoryLimit)
 	case c.MaxMessageSize < 0 || c.MaxMessageSize > largestMessageSize:
 		return c, fmt.Errorf("max-message-size must be between 1 B and 512 MiB, not %d B", c.MaxMessageSize)
 	case c.MemoryBudget < smallestMemoryBudget:

@@ -18,6 +18,8 @@ import (
 	"github.com/leveret-mq/leveret/internal/api"
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/console"
+	"github.com/leveret-mq/leveret/internal/lobby"
+	"github.com/leveret-mq/leveret/internal/loglimit"
 	"github.com/leveret-mq/leveret/internal/metrics"
 	"github.com/leveret-mq/leveret/internal/stats"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
@@ -78,7 +80,7 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	// The directory comes first: of two brokers started alike, the second should
 	// say that, rather than that a port is taken.
 	core, err := broker.Open(broker.Options{
-		FS: fs, Logger: c.Logger, MemoryBudget: c.MemoryBudget, DiskFreeLimit: c.DiskFreeLimit, Sizes: sizes,
+		FS: fs, Logger: c.Logger, MemoryLimit: c.MemoryLimit, MemoryBudget: c.MemoryBudget, DiskFreeLimit: c.DiskFreeLimit, Sizes: sizes,
 		LostMaxSize: c.LostMaxSize, LostMaxAge: c.LostMaxAge, DefaultQueueType: c.DefaultQueueType, Cluster: peers,
 		FirstUser: broker.FirstUser{Name: c.DefaultUser, Password: c.DefaultPass, VHost: c.DefaultVHost},
 	})
@@ -98,18 +100,21 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	host, _ := os.Hostname() // it is only a label
 	node := cmp.Or(c.Cluster.Node, "leveret@"+cmp.Or(host, "localhost"))
 	tracker := stats.Start(core, c.Logger)
-	scrapes := metrics.NewHandler(metrics.Options{Broker: core, Stats: tracker, Logger: c.Logger, Node: node})
+	strangers, connections := shareSockets(openFileLimit(), c.MemoryLimit)
+	clientLog := loglimit.New(c.Logger) // for what clients can cause at will
+	waiting := lobby.New(strangers, clientLog)
+	scrapes := metrics.NewHandler(metrics.Options{Broker: core, Stats: tracker, Logger: clientLog, Node: node, Lobby: waiting})
 	b := &Broker{
 		config: c, fs: fs, core: core, stats: tracker,
 		stop: make(chan struct{}), done: make(chan struct{}),
 		amqp: amqp.NewServer(amqp.Options{
-			Broker: core, Logger: c.Logger, Version: version.Number(), ClusterName: node,
+			Broker: core, Logger: clientLog, Version: version.Number(), ClusterName: node, Lobby: waiting, MaxConnections: connections,
 			MaxMessageSize: c.MaxMessageSize, HandshakeTimeout: c.HandshakeTimeout, CertificateUser: secure.user,
 		}),
 		metrics: metrics.NewServer(scrapes),
 	}
 	b.http = api.NewServer(api.Options{
-		Broker: core, Logger: c.Logger, Node: node, Stats: tracker, Metrics: scrapes, AdoptAMQP: b.amqp.Adopt,
+		Broker: core, Logger: c.Logger, Lobby: waiting, Node: node, Stats: tracker, Metrics: scrapes, AdoptAMQP: b.amqp.Adopt,
 		MaxMessageSize: c.MaxMessageSize, Listeners: listed, Console: console.Handler(),
 	})
 	b.serveAMQP(l.amqp, nil)
@@ -122,7 +127,7 @@ func start(c Config, fs vfs.FS) (*Broker, error) {
 	}
 	go b.run()
 	c.Logger.With("version", version.Number()).With(addresses...).Info("Server startup complete",
-		"data_dir", c.DataDir, "memory_budget", c.MemoryBudget, "took", time.Since(began).Round(time.Millisecond))
+		"data_dir", c.DataDir, "memory_limit", c.MemoryLimit, "memory_budget", c.MemoryBudget, "took", time.Since(began).Round(time.Millisecond))
 	return b, nil
 }
 

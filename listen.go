@@ -81,3 +81,17 @@ func (l *listeners) describe(c *Config, secure security) (listed []api.Listener,
 	}
 	return listed, logged
 }
+
+// shareSockets divides the process's file descriptors. Some are kept for the data
+// directory and for other nodes, so that no number of clients can stop a write. The
+// rest are for open AMQP connections and for strangers, who are all other sockets
+// and whom memory limits too.
+func shareSockets(files int, memory int64) (strangers, connections int) {
+	const (
+		ownFiles       = 384
+		strangerMemory = 512 << 10 // an eighth of it is what one can take
+	)
+	sockets := files - min(ownFiles, files/2)
+	strangers = int(max(min(int64(sockets/4), memory/strangerMemory), 2))
+	return strangers, max(sockets-strangers, 1)
+}

@@ -3,6 +3,7 @@ package amqp
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -48,6 +49,7 @@ type channel struct {
 	parked               fifo[*consumer] // those that wait for the channel's credit
 	reopening            bool            // it is among the connection's runnable
 	ledger               ledger
+	pledged, counted     int    // runs that a transaction has taken from the ledger; and all that the quota knows of
 	tag                  uint64 // of the latest delivery
 	consumerPrefetch     int    // for consumers yet to come
 	prefetch, unacked    int    // of the channel as a whole
@@ -58,6 +60,9 @@ type channel struct {
 func (c *conn) openChannel(id uint16) error {
 	if len(c.channels) >= c.channelMax {
 		return wire.Errorf(wire.NotAllowed, "number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), c.channelMax)
+	}
+	if err := c.charge("channel", channelCost); err != nil {
+		return err
 	}
 	if err := c.session.OpenChannel(); err != nil {
 		return err
@@ -82,6 +87,7 @@ func (c *conn) forgetChannel(ch *channel) {
 	delete(c.channels, ch.id)
 	c.mu.Unlock()
 	c.session.CloseChannel(ch.publisher)
+	c.refund(channelCost)
 	c.latest = nil
 }
 
@@ -150,9 +156,9 @@ func (ch *channel) end() {
 	}
 	c.mu.Lock()
 	ch.tx = nil
-	consumers := ch.consumers
+	consumers := slices.Collect(maps.Values(ch.consumers))
 	for _, k := range consumers {
-		k.cancelled = true
+		k.forget()
 	}
 	ch.consumers = nil
 	if ch.overdue != nil {
@@ -195,7 +201,10 @@ func (ch *channel) handleMethodFrame(payload []byte) error {
 		return ch.settle(m.DeliveryTag, false, rejection(m.Requeue, queue.Fail))
 	}
 	c.commit()
-	return ch.handleMethod(method)
+	if err := ch.handleMethod(method); err != nil {
+		return err
+	}
+	return ch.paceRequests()
 }
 
 func rejection(requeue bool, requeued queue.Verdict) queue.Verdict {

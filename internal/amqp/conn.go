@@ -29,11 +29,12 @@ var errClientClosed = errors.New("closed by the client")
 
 // conn is one client's connection.
 type conn struct {
-	server *Server
-	broker *broker.Broker
-	pool   *buffer.Pool
-	socket transport
-	tunnel *tunnel // the socket, if it is under TLS
+	server   *Server
+	broker   *broker.Broker
+	pool     *buffer.Pool
+	accepted net.Conn // as the lobby knows it
+	socket   transport
+	tunnel   *tunnel // the socket, if it is under TLS
 	// reservedFor is the only user who may open it, unless it is empty.
 	reservedFor string
 
@@ -52,12 +53,14 @@ type conn struct {
 	channels map[uint16]*channel // changed under mu, so that others may read it
 	crowded  <-chan struct{}     // closed when other nodes can take more of its publishes
 	latest   *channel
+	enrolled bool // the quota counts it
 
 	received, sent atomic.Int64 // bytes
 	paused         atomic.Bool  // the reader is not reading, through no fault of the client
 	blocked        atomic.Bool  // and that is for an alarm
 	done           chan struct{}
 	holding        holding
+	charged        atomic.Int64 // bytes of the quota
 	aborted        chan struct{}
 
 	mu sync.Mutex
@@ -74,7 +77,7 @@ type conn struct {
 
 func newConn(s *Server, nc net.Conn, secure *tls.Config) *conn {
 	c := &conn{
-		server: s, broker: s.Broker, pool: s.Broker.Pool(),
+		server: s, broker: s.Broker, pool: s.Broker.Pool(), accepted: nc,
 		channels: map[uint16]*channel{}, frameMax: frameMaxBeforeLogin, aborted: make(chan struct{}), done: make(chan struct{}),
 	}
 	c.in.pool, c.in.conversing = c.pool, true
@@ -113,6 +116,8 @@ func (c *conn) run() {
 	}
 	c.endTurn()
 	c.in.release()
+	c.unreserve(c.holding.frame)
+	c.in.need = 0
 
 	var failure *wire.Error
 	switch {
@@ -134,6 +139,7 @@ func (c *conn) run() {
 		// Its close-ok cannot be told from the rest of what it may have sent.
 		_ = c.socket.CloseWrite() // at worst the client waits for the full close
 		c.linger()
+	case errors.Is(cause, errEvicted): // the lobby has logged it
 	case errors.As(cause, new(dropped)):
 		c.log().Warn("dropping a connection", "reason", cause.Error())
 		c.farewell(nil, briefLinger)
@@ -141,6 +147,8 @@ func (c *conn) run() {
 		c.log().Info("a client went away without closing its connection", "error", cause.Error())
 	}
 	c.socket.Close()
+	c.server.Lobby.Leave(c.accepted)
+	c.unenroll()
 	c.discardOutput()
 	if c.tunnel != nil {
 		c.tunnel.release()
@@ -206,6 +214,12 @@ func (c *conn) abort(cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.abortLocked(cause)
+}
+
+// cut is abort without a word to the client.
+func (c *conn) cut(cause error) {
+	c.abort(cause)
+	c.socket.Close()
 }
 
 func (c *conn) abortLocked(cause error) {

@@ -17,6 +17,7 @@ type consumer struct {
 
 	// Guarded by the connection's mutex.
 	prefetch, unacked int
+	cost              int  // to the quota, while it is on its channel
 	full              bool // it is parked until its own prefetch allows more
 	noWait            bool
 	cancelled         bool
@@ -49,7 +50,16 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 		return wire.Errorf(wire.PreconditionFailed, "reply consumer already set")
 	}
 	k.Sink, k.NoAck, k.Exclusive, k.Arguments, k.noWait = k, m.NoAck, m.Exclusive, m.Arguments, m.NoWait
+	if k.cost = consumerCost + len(k.tag) + len(m.Arguments); name == broker.ReplyQueue {
+		k.cost += replyQueueCost
+	}
+	if err := c.charge("consumer", k.cost); err != nil {
+		return err
+	}
 	if err := c.session.Subscribe(w, &k.Subscription, name); err != nil {
+		c.mu.Lock()
+		k.forget()
+		c.mu.Unlock()
 		return err
 	}
 	if k.ReplyAddress != "" {
@@ -79,8 +89,7 @@ func (ch *channel) cancel(m *wire.BasicCancel) {
 	c.mu.Lock()
 	k := ch.consumers[m.ConsumerTag]
 	if k != nil {
-		k.cancelled = true
-		delete(ch.consumers, k.tag)
+		k.forget()
 	}
 	c.mu.Unlock()
 	if k != nil {
@@ -100,8 +109,7 @@ func (k *consumer) Cancelled(w *queue.Work) {
 	if k.cancelled {
 		return
 	}
-	k.cancelled = true
-	delete(ch.consumers, k.tag)
+	k.forget()
 	if c.client.cancelNotices && !c.closing {
 		c.writeMethod(ch.outboxFor(w, 0, false), ch.id, &wire.BasicCancel{ConsumerTag: k.tag, NoWait: true})
 	}
@@ -177,6 +185,11 @@ func (ch *channel) get(m *wire.BasicGet) error {
 	q, err := c.session.Queue(topology.Read, name)
 	if err != nil {
 		return err
+	}
+	if !m.NoAck {
+		if err := ch.checkLedger(); err != nil {
+			return err
+		}
 	}
 	k := ch.getter
 	if k == nil || k.Queue != q || k.NoAck != m.NoAck {

@@ -16,10 +16,6 @@ import (
 //
 // Everything here needs the connection's mutex, bar resume and qos.
 
-// maxLedger bounds the memory of a channel that has no prefetch limit. It takes
-// at least this many unacked messages to reach it, and mostly 64 times as many.
-const maxLedger = 1 << 20
-
 // resumable is a consumer, or a channel whose parked consumers may go on.
 type resumable struct {
 	consumer *consumer
@@ -34,7 +30,7 @@ func remaining(prefetch, unacked int) int {
 }
 
 func (ch *channel) credit() int {
-	if ch.behind != nil && ch.behind.size() >= ch.conn.outputCredit() || len(ch.ledger.runs)-ch.ledger.spent >= maxLedger {
+	if ch.behind != nil && ch.behind.size() >= ch.conn.outputCredit() || ch.ledgerFull() {
 		return 0
 	}
 	return remaining(ch.prefetch, ch.unacked)

@@ -65,6 +65,25 @@ func (ch *channel) replyUnless(noWait bool, at journal.Position, m wire.Method) 
 	}
 }
 
+// paceRequests stops the reader while the client's requests run far ahead of the
+// journal. Their records, and the replies that wait for those, are all in memory.
+func (ch *channel) paceRequests() error {
+	const mostDeferred, mostBytes = 256, 16 << 20
+	c, j := ch.conn, ch.conn.broker.Journal()
+	c.mu.Lock()
+	waiting := ch.deferred.len() + len(c.awaiting)
+	c.mu.Unlock()
+	// On a full disk, the request may be the delete that makes room.
+	if durable := j.Durable(); waiting < mostDeferred && j.End()-durable < mostBytes || j.Starved() {
+		return nil
+	}
+	defer c.pause()()
+	if !c.broker.AwaitJournal(c.aborted) {
+		return c.abortCause()
+	}
+	return nil
+}
+
 // deferConfirm answers publishes once d.at is durable. The caller holds mu.
 func (ch *channel) deferConfirm(d deferred) {
 	if d.later != nil {
@@ -184,7 +203,7 @@ func (ch *channel) release(durable journal.Position, failed bool) {
 		case lost:
 			d.frames.reset()
 		default:
-			ch.conn.out.absorb(d.frames)
+			ch.conn.out.absorb(ch.conn.pool, d.frames)
 		}
 		if d.frames != nil && d.frames == ch.behind {
 			ch.behind = nil

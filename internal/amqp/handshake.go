@@ -30,6 +30,7 @@ const (
 	refusalDelay = 3 * time.Second
 
 	errHandshakeTimeout = dropped("the handshake took longer than handshake-timeout")
+	errEvicted          = dropped("too many connections have not logged in")
 )
 
 // phase is what a connection waits for.
@@ -232,9 +233,14 @@ func (c *conn) open(m *wire.ConnectionOpen) (err error) {
 	if c.reservedFor != "" && c.reservedFor != c.client.user {
 		return wire.Errorf(wire.NotAllowed, "this connection is for user '%s', who upgraded it from HTTP", c.reservedFor)
 	}
-	if c.session, err = c.broker.Connect(c.client.user, m.VirtualHost, c); err != nil {
+	if err = c.enroll(); err == nil {
+		c.session, err = c.broker.Connect(c.client.user, m.VirtualHost, c)
+	}
+	if err != nil {
+		c.unenroll()
 		return err
 	}
+	c.server.Lobby.Leave(c.accepted)
 	c.phase = open
 	c.turn.publisher = c.session.Publisher()
 	c.startHeartbeats()

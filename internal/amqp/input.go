@@ -35,16 +35,30 @@ func (in *input) room() []byte {
 	if size > frugalRead && !in.pool.Ample() {
 		size = frugalRead
 	}
-	rest, old := in.unread(), in.buf
-	size = max(size, in.need, len(rest)+1)
-	if old.Size() < size {
-		in.buf = in.pool.Get(size)
-		defer old.Release()
-	}
-	if in.start > 0 || in.buf != old {
+	rest := in.unread()
+	if size = max(size, in.need, len(rest)+1); in.buf.Size() < size {
+		in.move(size)
+	} else if in.start > 0 {
 		in.start, in.end = 0, copy(in.buf.B, rest)
 	}
 	return in.buf.B[in.end:size]
+}
+
+// move puts what is unread into a new buffer of that size.
+func (in *input) move(size int) {
+	rest, old := in.unread(), in.buf
+	in.buf = in.pool.Get(size)
+	in.start, in.end = 0, copy(in.buf.B, rest)
+	old.Release()
+}
+
+// shrink is idle before a wait that may be long. It keeps little more than the
+// frame that has begun.
+func (in *input) shrink() {
+	in.idle()
+	if size := max(in.need, in.end-in.start, smallestRead); in.buf.Size() > 2*size {
+		in.move(size)
+	}
 }
 
 // filled takes in that n bytes were read into a room of the given size.

@@ -16,12 +16,13 @@ const (
 // outbox is frames on their way out, as the parts of one vectored write. Small
 // things are copied into chunks, and large bodies are referred to where they lie.
 type outbox struct {
-	buf   []byte // the part being written; its capacity is the rest of the chunk
-	parts [][]byte
-	sent  int // how many of parts
-	bytes int // in parts, and not yet sent
-	held  []*buffer.Buffer
-	chunk int // the size of the next one
+	buf    []byte // the part being written; its capacity is the rest of the chunk
+	parts  [][]byte
+	sent   int // how many of parts
+	bytes  int // in parts, and not yet sent
+	held   []*buffer.Buffer
+	pinned int // the size of held
+	chunk  int // the size of the next one
 }
 
 func (o *outbox) size() int { return o.bytes + len(o.buf) }
@@ -37,8 +38,11 @@ func (o *outbox) grow(pool *buffer.Pool, n int) {
 	o.cut()
 	chunk := pool.Get(max(n, o.chunk, smallestChunk))
 	o.chunk = min(2*chunk.Size(), largestChunk)
-	o.held, o.buf = append(o.held, chunk), chunk.B[:0]
+	o.buf = chunk.B[:0]
+	o.hold(chunk)
 }
+
+func (o *outbox) hold(b *buffer.Buffer) { o.held, o.pinned = append(o.held, b), o.pinned+b.Size() }
 
 func (o *outbox) cut() {
 	if len(o.buf) > 0 {
@@ -64,7 +68,7 @@ func (o *outbox) content(pool *buffer.Pool, channel uint16, frameMax int, proper
 		o.buf = wire.AppendBody(o.buf, channel, body, frameMax)
 		return
 	}
-	o.held = append(o.held, owner.Retain())
+	o.hold(owner.Retain())
 	for len(body) > 0 {
 		n := min(len(body), frameMax-wire.FrameOverhead)
 		o.buf = wire.AppendFrameHeader(o.buf, wire.FrameBody, channel, n)
@@ -77,12 +81,18 @@ func (o *outbox) content(pool *buffer.Pool, channel uint16, frameMax int, proper
 }
 
 // absorb moves the frames of other to the end of o.
-func (o *outbox) absorb(other *outbox) {
+func (o *outbox) absorb(pool *buffer.Pool, other *outbox) {
+	if len(other.parts) == 0 && len(other.buf) <= smallestChunk { // not worth a chunk of its own
+		o.reserve(pool, len(other.buf))
+		o.buf = append(o.buf, other.buf...)
+		other.reset()
+		return
+	}
 	o.cut()
 	for _, p := range other.unsent() {
 		o.addPart(p)
 	}
-	o.held = append(o.held, other.held...)
+	o.held, o.pinned = append(o.held, other.held...), o.pinned+other.pinned
 }
 
 func (o *outbox) unsent() [][]byte {

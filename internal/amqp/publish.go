@@ -3,6 +3,7 @@ package amqp
 import (
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/message"
+	"github.com/leveret-mq/leveret/internal/store/spool"
 	"github.com/leveret-mq/leveret/internal/wire"
 )
 
@@ -10,8 +11,9 @@ import (
 // the connection's input for as long as it can.
 type incoming struct {
 	broker.Publication
-	size, filled int // of the body
-	reserved     int // of the intake
+	size, filled int         // of the body
+	reserved     int         // of the intake
+	spooled      *spool.File // holds the body in place of Owner, if not nil
 	// Copies, for a message that spans reads.
 	address, properties []byte
 }
@@ -19,41 +21,8 @@ type incoming struct {
 func (ch *channel) resetIncoming() {
 	ch.conn.unreserve(ch.incoming.reserved)
 	ch.incoming.Owner.Release()
+	ch.dropSpooled()
 	ch.incoming = incoming{}
-}
-
-// bodyRoom returns where up to n more bytes of the body go, and the spill after
-// them. A header is only a promise, so unless memory is ample the body gets room
-// as it arrives.
-func (ch *channel) bodyRoom(n int) ([]byte, error) {
-	in, pool := &ch.incoming, ch.conn.pool
-	if need := in.filled + n + spill; in.Owner.Size() < need {
-		size := in.size + spill
-		if int64(size) > pool.Budget()/8-pool.Used() {
-			size = min(size, max(need, 2*in.filled))
-		}
-		if err := ch.reserve(size - in.Owner.Size()); err != nil {
-			return nil, err
-		}
-		grown := pool.Get(size)
-		if in.Owner != nil {
-			copy(grown.B, in.Owner.B[:in.filled])
-			in.Owner.Release()
-		}
-		in.Owner = grown
-	}
-	return in.Owner.B[in.filled:][:n+spill], nil
-}
-
-func (ch *channel) reserve(n int) error {
-	ch.incoming.reserved += n
-	return ch.conn.reserve(n)
-}
-
-func (ch *channel) addToBody(p []byte) error {
-	room, err := ch.bodyRoom(len(p))
-	ch.incoming.filled += copy(room, p)
-	return err
 }
 
 // stopBorrowing copies what the incoming message needs of the input, which is
@@ -132,8 +101,8 @@ func (ch *channel) handleHeader(payload []byte) error {
 	if size >= frameMax {
 		c.in.size = smallestRead // its frames go straight into place
 	}
-	if len(properties) > smallestRead {
-		return ch.reserve(len(properties))
+	if held := heldProperties(properties); held > 0 {
+		return ch.reserve(held)
 	}
 	return nil
 }
@@ -161,14 +130,6 @@ func (ch *channel) handleBody(payload []byte) error {
 		return err
 	}
 	return ch.publishIfWhole()
-}
-
-func (ch *channel) publishIfWhole() error {
-	if in := &ch.incoming; in.filled == in.size {
-		ch.borrow()
-		return ch.publish(in.Owner.B[:in.size])
-	}
-	return nil
 }
 
 // publish routes the incoming message, which is now whole.

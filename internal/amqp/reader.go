@@ -19,12 +19,15 @@ type stream struct {
 // receive waits for bytes from the client.
 func (c *conn) receive() (err error) {
 	var n int
-	if s := &c.stream; s.active && s.ch != nil && s.ch.expects == expectBody && s.left >= smallestRead {
+	var room []byte
+	s := &c.stream
+	if s.active && s.ch != nil && s.ch.expects == expectBody && s.left >= smallestRead {
 		c.in.idle()
-		var room []byte
 		if room, err = s.ch.bodyRoom(s.left); err != nil {
 			return err
 		}
+	}
+	if room != nil {
 		n, err = c.socket.Read(room)
 		payload := min(n, s.left)
 		s.ch.incoming.filled += payload
@@ -62,8 +65,10 @@ func (c *conn) handleInput() error {
 		b = b[len(wire.ProtocolHeader):]
 	}
 	b, err := c.handleFrames(b)
-	c.in.start += size - len(b)
-	return err
+	if c.in.start += size - len(b); err != nil {
+		return err
+	}
+	return c.holdFrame()
 }
 
 var errFrameEnd = wire.Errorf(wire.FrameError, "a frame does not end with the frame-end octet")

@@ -24,6 +24,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/lobby"
 	"github.com/leveret-mq/leveret/internal/wire"
 )
 
@@ -35,6 +36,10 @@ type Options struct {
 	Version, ClusterName string
 	MaxMessageSize       int64
 	HandshakeTimeout     time.Duration
+	// Lobby bounds the connections that are not open yet. MaxConnections, unless it
+	// is 0, is how many open ones the limit on file descriptors leaves room for.
+	Lobby          *lobby.Lobby
+	MaxConnections int
 	// CertificateUser returns the user that a verified client certificate names.
 	CertificateUser func(*x509.Certificate) string
 }
@@ -42,8 +47,10 @@ type Options struct {
 // Server accepts AMQP connections.
 type Server struct {
 	Options
-	intake intake
-	wg     sync.WaitGroup
+	intake  intake
+	outflow outflow
+	quota   quota
+	wg      sync.WaitGroup
 
 	mu        sync.Mutex
 	listeners []net.Listener
@@ -53,7 +60,13 @@ type Server struct {
 
 // NewServer returns a server that is not listening yet.
 func NewServer(o Options) *Server {
-	return &Server{Options: o, intake: intake{limit: o.Broker.Pool().Budget() / 4}, conns: map[*conn]struct{}{}}
+	budget, memory := o.Broker.Pool().Budget(), o.Broker.MemoryLimit()
+	return &Server{
+		Options: o, conns: map[*conn]struct{}{},
+		intake:  intake{limit: budget / 4, loading: make(chan struct{}, 1)},
+		outflow: outflow{limit: budget / 8},
+		quota:   quota{limit: memory / 8, ledgerLimit: memory / 16},
+	}
 }
 
 // Serve accepts connections from l, in the background, until Close. They
@@ -96,10 +109,12 @@ func (s *Server) Adopt(socket net.Conn, user string) {
 }
 
 func (s *Server) admit(c *conn) {
+	s.Lobby.Enter(c.accepted, func() { c.cut(errEvicted) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		c.socket.Close()
+		s.Lobby.Leave(c.accepted)
 		return
 	}
 	s.conns[c] = struct{}{}
@@ -122,8 +137,7 @@ func (s *Server) open() []*conn {
 func (s *Server) Drop() {
 	conns := s.open()
 	for _, c := range conns {
-		c.abort(errors.New("the connection was cut on request"))
-		c.socket.Close()
+		c.cut(errors.New("the connection was cut on request"))
 	}
 	for _, c := range conns {
 		<-c.done

@@ -101,7 +101,9 @@ func (ch *channel) take(lo, hi uint64, verdict queue.Verdict, each bool) {
 		list = &ch.tx.settled
 	}
 	first := len(*list)
-	*list = ch.ledger.take(lo, hi, verdict, *list)
+	if *list = ch.ledger.take(lo, hi, verdict, *list); ch.tx != nil {
+		ch.pledged = len(*list)
+	}
 	for i := first; i < len(*list); i++ {
 		if s := &(*list)[i]; each {
 			s.frames = s.messages().Len()
@@ -151,6 +153,9 @@ func (c *conn) freeCredit(list []settled) {
 		}
 		if list[i].verdict == queue.Ack {
 			k.ch.tally.acked += uint64(n)
+		}
+		if k.ch.counted > 0 {
+			k.ch.countLedger()
 		}
 		k.ch.reopen()
 	}

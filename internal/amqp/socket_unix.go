@@ -52,7 +52,7 @@ func (s *socket) readNow(fd uintptr) (done bool) {
 	if s.tryRead(fd) || s.in.conversing && poll(func() bool { return s.tryRead(fd) }) {
 		return true
 	}
-	s.in.idle()
+	s.in.shrink()
 	return false
 }
 

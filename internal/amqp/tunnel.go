@@ -96,10 +96,13 @@ func (t *tunnel) seal() error {
 	defer recordWriters.Put(w)
 	w.Reset(t.tls)
 	defer w.Reset(nil)
-	t.link.expect(min(t.out.size(), sealedAtOnce))
-	size := 0
+	size, most := 0, sealedAtOnce
+	if !t.in.pool.Ample() {
+		most = recordSize // it cannot be spooled once it is sealed
+	}
+	t.link.expect(min(t.out.size(), most))
 	for _, part := range t.out.unsent() {
-		n, _ := w.Write(part[:min(len(part), sealedAtOnce-size)]) // Flush has the error
+		n, _ := w.Write(part[:min(len(part), most-size)]) // Flush has the error
 		if size += n; n < len(part) {
 			break
 		}
@@ -120,7 +123,7 @@ func (t *tunnel) sent() (n int) {
 }
 
 func (t *tunnel) tryWrite() int {
-	if t.seal() != nil {
+	if t.sealed == 0 && t.seal() != nil {
 		return 0
 	}
 	if t.link.sending.consume(t.link.tryWrite()); t.link.sending.size() > 0 {
@@ -184,7 +187,7 @@ func (l *link) await(plaintext *input) error {
 	if !l.drained {
 		return nil
 	}
-	plaintext.idle()
+	plaintext.shrink()
 	_, err := l.read()
 	return err
 }

@@ -140,10 +140,7 @@ func (c *conn) confirm(at journal.Position) {
 // before, acks above all, has been committed and sent on by then.
 func (c *conn) admit() error {
 	if c.crowded != nil || !c.broker.Admits() {
-		c.commit()
-		c.turn.work.Flush()
-		c.paused.Store(true)
-		defer c.paused.Store(false)
+		defer c.pause()()
 		defer c.blocked.Store(false)
 		defer c.broker.Park(c.in.buf.Size())()
 		if c.crowded != nil {

@@ -62,6 +62,7 @@ func (ch *channel) commitTx() error {
 	}
 	ch.reply(at, &wire.TxCommitOk{})
 	c.mu.Lock()
+	ch.pledged = 0
 	c.freeCredit(tx.settled)
 	ch.countPublishes()
 	ch.tally.uncommitted = 0
@@ -77,6 +78,7 @@ func (ch *channel) rollback() {
 	for _, s := range ch.tx.settled {
 		ch.ledger.restore(s.run)
 	}
+	ch.pledged = 0
 	ch.countPublishes()
 	ch.tally.uncommitted = 0
 	ch.conn.mu.Unlock()

@@ -31,6 +31,7 @@ type output struct {
 	writing  bool
 	broken   bool          // nothing more can be sent
 	progress chan struct{} // closed when the writer moves on; nil if nobody waits
+	wait     wait
 }
 
 func (c *conn) outputCredit() int {
@@ -75,6 +76,9 @@ func (c *conn) Flush(few bool) {
 	defer c.mu.Unlock()
 	c.dirty = false
 	if c.writing || c.broken {
+		if c.wait.active {
+			c.relieve()
+		}
 		return
 	}
 	if size := c.out.size(); few && size > 0 && (!spareCores || size < parallelWrite) {
@@ -116,12 +120,7 @@ func (c *conn) write() {
 	w := c.broker.Work()
 	defer w.Finish()
 	for {
-		var err error
-		if c.sending.size() > 0 {
-			var n int64
-			n, err = c.socket.write()
-			c.countSent(int(n))
-		}
+		err := c.transmit()
 		c.mu.Lock()
 		c.doneSending()
 		if err != nil {
@@ -171,6 +170,9 @@ func (c *conn) awaitOutput() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for c.backlogged() && c.writing && c.cause == nil {
+		if c.turn == nil {
+			c.in.shrink()
+		}
 		c.paused.Store(true)
 		c.awaitProgress(c.aborted)
 		c.paused.Store(false)

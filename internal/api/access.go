@@ -124,7 +124,7 @@ func (r *request) authenticate(name, secret string) (*topology.User, error) {
 	if errors.Is(err, broker.ErrNotJoined) {
 		return nil, unavailable("%s, and so knows no users; its log says what it is waiting for", err)
 	}
-	r.server.Logger.Warn("HTTP login refused", "user", r.broker.LoggedName(name), "peer", r.RemoteAddr, "cause", err)
+	r.server.noisy.Warn("HTTP login refused", "user", r.broker.LoggedName(name), "peer", r.RemoteAddr, "cause", err)
 	if errors.Is(err, broker.ErrLoopbackOnly) {
 		return nil, r.challenge("User can only log in via localhost")
 	}

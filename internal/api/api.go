@@ -9,6 +9,7 @@
 package api
 
 import (
+	"context"
 	"log/slog"
 	"net"
 	"net/http"
@@ -16,6 +17,8 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/lobby"
+	"github.com/leveret-mq/leveret/internal/loglimit"
 	"github.com/leveret-mq/leveret/internal/stats"
 )
 
@@ -24,6 +27,8 @@ type Options struct {
 	Broker *broker.Broker
 	Stats  *stats.Tracker
 	Logger *slog.Logger
+	// Lobby bounds the connections.
+	Lobby *lobby.Lobby
 	// MaxMessageSize bounds the body of a message that is published.
 	MaxMessageSize int64
 	// Node is the node's name, and the cluster's until that is given another.
@@ -56,6 +61,9 @@ type server struct {
 	origins *http.CrossOriginProtection
 	logins  logins
 	hashing sync.Mutex
+	bulk    bulk
+	// noisy logs what anyone can cause at will.
+	noisy *slog.Logger
 	// changingUsers keeps two requests from each removing the last administrator but one.
 	changingUsers sync.Mutex
 }
@@ -63,14 +71,25 @@ type server struct {
 // NewServer returns the HTTP server of a broker. It may serve several listeners.
 func NewServer(o Options) *http.Server {
 	s := &server{Options: o, router: newRouter(routes()), origins: http.NewCrossOriginProtection()}
+	s.bulk, s.noisy = newBulk(o.Broker.MemoryLimit()), loglimit.New(o.Logger)
 	o.Broker.AnswerWith(s.answer)
 	return &http.Server{
-		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(o.Logger.Handler(), slog.LevelWarn),
+		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 32 << 10,
+		ErrorLog: loglimit.ForHTTP(s.noisy), ConnState: o.Lobby.Track,
+		ConnContext: func(ctx context.Context, socket net.Conn) context.Context {
+			return context.WithValue(ctx, socketKey{}, socket)
+		},
 	}
 }
 
+// socketKey finds a request's connection in its context.
+type socketKey struct{}
+
 func (s *server) ServeHTTP(w http.ResponseWriter, in *http.Request) {
+	// Even a body that no handler reads is read, by net/http.
+	if in.ContentLength != 0 {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience)) // fails only if the client has gone
+	}
 	path := splitPath(in.URL)
 	methods := s.router.find(path)
 	if methods == nil && s.Console != nil && (len(path) == 0 || path[0] != "api") {

@@ -10,20 +10,24 @@ import (
 	"github.com/leveret-mq/leveret/internal/definitions"
 )
 
-const definitionsLimit = 128 << 20
+// definitionsLimit is also a share of the memory limit, since a file is decoded whole.
+func definitionsLimit(s *server) int64 { return max(min(128<<20, s.bulk.size), defaultBodyLimit) }
 
 func definitionsRoutes() []route {
 	return []route{
 		get("/api/definitions", administrator, exportDefinitions),
 		get("/api/definitions/{vhost}", administrator, exportDefinitions),
-		post("/api/definitions", administrator, importDefinitions).upTo(definitionsLimit),
-		post("/api/definitions/{vhost}", administrator, importDefinitions).upTo(definitionsLimit),
+		post("/api/definitions", administrator, importDefinitions).limitedBy("memory-limit", definitionsLimit),
+		post("/api/definitions/{vhost}", administrator, importDefinitions).limitedBy("memory-limit", definitionsLimit),
 	}
 }
 
 func exportDefinitions(r *request) error {
 	if name := r.query().text("download"); name != "" {
 		r.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	}
+	if err := r.holdBulk(definitionsLimit(r.server)); err != nil {
+		return err
 	}
 	return r.reply(definitions.Export(r.broker.Topology(), r.vhost))
 }

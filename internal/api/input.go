@@ -15,7 +15,7 @@ import (
 
 // body returns the request's body, which is within the route's limit.
 func (r *request) body() ([]byte, error) {
-	body, err := io.ReadAll(r.Body)
+	body, err := r.receive()
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); err != nil && !tooLarge {
 		return nil, badRequest("the body could not be read: %s", err)
 	}

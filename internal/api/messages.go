@@ -25,8 +25,8 @@ const (
 )
 
 func messageRoutes() []route {
-	publishing := post("/api/exchanges/{vhost}/{exchange}/publish", management, publishMessage)
-	publishing.bodyLimit = func(s *server) int64 { return s.MaxMessageSize/3*4 + defaultBodyLimit } // in base64
+	publishing := post("/api/exchanges/{vhost}/{exchange}/publish", management, publishMessage).
+		limitedBy("max-message-size", func(s *server) int64 { return s.MaxMessageSize/3*4 + defaultBodyLimit }) // in base64
 	return []route{publishing, post("/api/queues/{vhost}/{queue}/get", management, getMessages)}
 }
 
@@ -145,6 +145,9 @@ func publishMessage(r *request) error {
 		return err
 	}
 	pub, err := r.publication()
+	if err == nil && r.held > 0 {
+		err = r.admit() // again, since it may have waited long for its turn
+	}
 	if err != nil {
 		return err
 	}
@@ -207,12 +210,16 @@ func getMessages(r *request) error {
 		return err
 	}
 
+	budget := min(getBudget, r.server.bulk.size)
+	if err := r.holdBulk(budget); err != nil {
+		return err
+	}
 	messages := []object{}
 	var settlement queue.Batch
 	var refs []queue.Ref
 	err = r.work(func(w *queue.Work) (at position, err error) {
 		at = q.Open(w)
-		for found, size := true, 0; found && err == nil && len(refs) < int(*given.Count) && size < getBudget; {
+		for found, size := true, 0; found && err == nil && len(refs) < int(*given.Count) && int64(size) < budget; {
 			var m takenMessage
 			found, err = q.Get(w, false, func(d *queue.Delivery, left int) int {
 				m = takeMessage(d, left, given.Truncate)

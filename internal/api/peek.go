@@ -103,6 +103,9 @@ func (find pileFinder) peek(r *request) error {
 		return err
 	}
 
+	if err := r.holdBulk(min(int64(limit)*int64(truncate+smallBody), peekPageBytes)); err != nil {
+		return err
+	}
 	page, bytes := peekPage{Total: pile.Len(), Messages: []peekedMessage{}}, 0
 	err = pile.Peek(r.Context(), from, filter, func(m broker.Peeked) bool {
 		page.Messages = append(page.Messages, r.describePeeked(m, truncate, encoding == "base64"))
@@ -126,15 +129,18 @@ func (find pileFinder) download(r *request) error {
 	if err != nil {
 		return err
 	}
-	var failed error
+	if err := r.holdBulk(r.server.MaxMessageSize); err != nil {
+		return err
+	}
+	finish := func() error { return nil }
 	err = pile.Peek(r.Context(), 0, broker.Filter{}, func(m broker.Peeked) bool {
 		r.w.Header().Set("Content-Disposition", `attachment; filename="message-`+m.ID().String()+`"`)
 		r.w.Header().Set("Content-Length", strconv.Itoa(len(m.Body)))
-		_, failed = r.begin(http.StatusOK, "application/octet-stream").Write(m.Body)
+		finish = r.send(r.begin(http.StatusOK, "application/octet-stream"), m.Body)
 		return false
 	})
 	if err == nil && !r.answered {
 		return notFound("no message '%s': it has left since it was listed", r.param("id"))
 	}
-	return cmp.Or(err, failed)
+	return cmp.Or(err, finish())
 }

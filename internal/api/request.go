@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -35,13 +36,11 @@ type request struct {
 	route    *route
 	path     []string
 	answered bool
+	// held is its part of the server's bulk.
+	held int64
 }
 
 func (r *request) serve(methods map[string]*route) error {
-	// Even a body that no handler reads is read, by net/http.
-	if r.ContentLength != 0 {
-		_ = http.NewResponseController(r.w).SetReadDeadline(time.Now().Add(patience)) // fails only if the client has gone
-	}
 	if methods == nil {
 		return noSuchPath(r.path)
 	}
@@ -59,6 +58,10 @@ func (r *request) serve(methods map[string]*route) error {
 	if err := r.authorize(); err != nil {
 		return err
 	}
+	if socket, direct := r.Context().Value(socketKey{}).(net.Conn); direct && r.user != nil {
+		defer r.server.Lobby.Keep(socket)()
+	}
+	defer r.releaseBulk()
 	limit := int64(defaultBodyLimit)
 	if r.route.bodyLimit != nil {
 		limit = r.route.bodyLimit(r.server)
@@ -82,13 +85,16 @@ func (r *request) finish(err error) {
 		// The status has gone out. A broken connection tells the client that what
 		// it has is not whole.
 		if r.Context().Err() == nil {
-			r.server.Logger.Warn("an HTTP response was cut short", "route", r.route.pattern, "cause", err)
+			r.server.noisy.Warn("an HTTP response was cut short", "route", r.route.pattern, "cause", err)
 		}
 		panic(http.ErrAbortHandler)
 	case err != nil:
 		f := failureOf(err)
 		if f.status == http.StatusInternalServerError && r.Context().Err() == nil {
-			r.server.Logger.Error("an HTTP request failed", "route", r.route.pattern, "cause", err)
+			r.server.noisy.Error("an HTTP request failed", "route", r.route.pattern, "cause", err)
+		}
+		if f.status == http.StatusRequestEntityTooLarge && r.route.limitSetting != "" {
+			f.Reason += ", which follows from the " + r.route.limitSetting
 		}
 		var body any = f
 		if terse, ok := errors.AsType[*terseFailure](err); ok {
@@ -144,8 +150,7 @@ func (r *request) replyWith(status int, v any) error {
 	if err != nil {
 		return err
 	}
-	_, _ = r.begin(status, "application/json").Write(append(body, '\n')) // the client has gone
-	return nil
+	return r.send(r.begin(status, "application/json"), append(body, '\n'))()
 }
 
 // stored answers a PUT, unless it has failed: 201 if it made something, else 204.

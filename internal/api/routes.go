@@ -18,6 +18,8 @@ type route struct {
 	handle func(*request) error
 	// bodyLimit is the most bytes of body, if not defaultBodyLimit.
 	bodyLimit func(*server) int64
+	// limitSetting is what that follows from, if anything.
+	limitSetting string
 	// counts says that it needs the present counts of queues, wherever they are.
 	counts bool
 }
@@ -41,8 +43,11 @@ func del(pattern string, who access, handle func(*request) error) route {
 }
 
 // upTo returns the route with another limit on its body.
-func (r route) upTo(bytes int64) route {
-	r.bodyLimit = func(*server) int64 { return bytes }
+func (r route) upTo(bytes int64) route { return r.limitedBy("", func(*server) int64 { return bytes }) }
+
+// limitedBy is upTo for a limit that depends on a setting.
+func (r route) limitedBy(setting string, limit func(*server) int64) route {
+	r.bodyLimit, r.limitSetting = limit, setting
 	return r
 }
 

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/store/journal"
 	"github.com/leveret-mq/leveret/internal/store/manifest"
 	"github.com/leveret-mq/leveret/internal/store/segment"
+	"github.com/leveret-mq/leveret/internal/store/spool"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
 	"github.com/leveret-mq/leveret/internal/topology"
 )
@@ -32,6 +34,9 @@ type Options struct {
 	Logger *slog.Logger
 	// MemoryBudget is the bytes of memory for messages.
 	MemoryBudget int64
+	// MemoryLimit is the bytes for the whole process, of which everything else that
+	// clients can make it hold gets a share. At 0 there is no limit.
+	MemoryLimit int64
 	// DiskFreeLimit is the free space at which publishers are blocked. At 0 it
 	// is 128 MiB, or a quarter of a smaller disk.
 	DiskFreeLimit int64
@@ -68,6 +73,8 @@ type Broker struct {
 	lock     io.Closer
 	clock    *clock.Clock
 	pool     *buffer.Pool
+	memory   int64
+	spool    *spool.Spool
 	segments *segment.Set
 	store    *queue.Store
 	topology *topology.Topology
@@ -107,7 +114,8 @@ func open(o Options, then recovered) (*Broker, error) {
 	b := &Broker{fs: o.FS, log: o.Logger, lock: lock, pool: buffer.NewPool(o.MemoryBudget), failed: make(chan struct{})}
 	b.gate.diskFreeLimit, b.traffic = o.DiskFreeLimit, make(chan struct{}, 1)
 	b.lost.limit, b.lost.age = cmp.Or(o.LostMaxSize, DefaultLostMaxSize), cmp.Or(o.LostMaxAge, DefaultLostMaxAge)
-	b.verifier = password.NewVerifier()
+	b.memory = cmp.Or(o.MemoryLimit, math.MaxInt64)
+	b.verifier = password.NewVerifier(b.memory / 8)
 	if err := b.recover(o, then); err != nil {
 		return nil, errors.Join(err, b.release())
 	}
@@ -130,6 +138,7 @@ func (b *Broker) recover(o Options, then recovered) error {
 	b.store = queue.NewStore(queue.Options{Pool: b.pool, Segments: b.segments, Clock: b.clock, Hooks: hooks{b}, Logger: b.log, BlockSize: sizes.Block})
 	b.topology = topology.New(b.store)
 	b.topology.LostTime, b.topology.DefaultQueueType = b.lost.age, o.DefaultQueueType
+	b.topology.MaxFootprint = b.memory / 8
 	if err := b.joinCluster(o.Cluster, m.Cluster); err != nil {
 		return err
 	}
@@ -152,6 +161,7 @@ func (b *Broker) recover(o Options, then recovered) error {
 }
 
 func (b *Broker) start(o Options, m manifest.Manifest) (err error) {
+	b.spool = spool.Open(b.fs, b.diskToSpare)
 	if b.cluster == nil { // or else another node's clock may have been at work
 		b.store.Reach(b.store.Replayed())
 		b.clock.Read()
@@ -229,6 +239,12 @@ func (b *Broker) FS() vfs.FS { return b.fs }
 
 // Pool is the node's memory budget, which front ends' buffers count against.
 func (b *Broker) Pool() *buffer.Pool { return b.pool }
+
+// MemoryLimit is the bytes that the whole process may take.
+func (b *Broker) MemoryLimit() int64 { return b.memory }
+
+// Spool is where front ends keep what slow clients would pin in memory.
+func (b *Broker) Spool() *spool.Spool { return b.spool }
 
 // Work returns a queue.Work, which the caller must Finish.
 func (b *Broker) Work() *queue.Work { return b.store.Work() }

@@ -97,6 +97,22 @@ func (b *Broker) await(admits func() bool, cancel <-chan struct{}, blocked func(
 	return true
 }
 
+// AwaitJournal waits until all that has been recorded is durable, and reports false
+// if cancel is closed first. It gives up on a disk that is full.
+func (b *Broker) AwaitJournal(cancel <-chan struct{}) bool {
+	synced := make(signal)
+	for b.journal.Notify(b.journal.End(), synced); !b.journal.Starved(); {
+		select {
+		case <-synced:
+			return true
+		case <-cancel:
+			return false
+		case <-time.After(alarmPoll):
+		}
+	}
+	return true
+}
+
 type signal chan struct{}
 
 func (s signal) Synced(bool) { close(s) }
@@ -123,6 +139,12 @@ func (b *Broker) Alarms() (reasons []string) {
 func (b *Broker) Disk() (free, total, limit int64, err error) {
 	f, t, err := b.fs.Space()
 	return int64(f), int64(t), cmp.Or(b.gate.diskFreeLimit, min(defaultDiskFreeLimit, int64(t/4))), err
+}
+
+// diskToSpare reports that the disk is well clear of the alarm.
+func (b *Broker) diskToSpare() bool {
+	free, _, limit, err := b.Disk()
+	return err == nil && free > 2*limit+b.pool.Used()
 }
 
 func (b *Broker) diskAlarm() bool {

@@ -16,8 +16,13 @@ import (
 const (
 	// MaxTransactionSize bounds the messages of one transaction.
 	MaxTransactionSize = 256 << 20
+	// smallTransactions is what a connection may hold in those when others have taken
+	// all that they may, so that one that is never committed does not fail the rest.
+	smallTransactions = 64 << 10
 	// itemOverhead is about what a message costs a transaction beyond its bytes.
 	itemOverhead = 32
+	// itemMemory is about what it takes in the batch, which grows by copying.
+	itemMemory = 512
 	// fullBatch is how many bytes a batch may put into queues before it should
 	// be committed. Only a wide fan-out gets there within one read.
 	fullBatch = 4 << 20
@@ -40,8 +45,8 @@ type Publisher struct {
 	counters PublishCounters
 
 	// A transaction's messages outlive the read that brought them.
-	transaction bool
-	held        int64
+	transaction  bool
+	held, memory int64 // their size, and what they take
 
 	// The latest exchange and route, which the next message most likely shares.
 	// They last no longer than the batch, so no change of topology or permission
@@ -107,8 +112,9 @@ func (p *Publisher) Reset() {
 		p.counters, p.counted.received, p.counted.routed = PublishCounters{}, 0, 0
 	}
 	if p.held > 0 {
-		p.broker.uncommitted.Add(-p.held)
-		p.held = 0
+		p.broker.uncommitted.Add(-p.memory)
+		p.session.uncommitted -= p.memory
+		p.held, p.memory = 0, 0
 	}
 }
 
@@ -282,13 +288,15 @@ func (p *Publisher) applyProperties(m *message.Message, how *placing, replyAddre
 // keep copies m for a transaction, within the limits on those.
 func (p *Publisher) keep(m *message.Message, how *placing) error {
 	size, pool := int64(m.Size()+itemOverhead), p.broker.pool
-	p.held += size
-	all := p.broker.uncommitted.Add(size)
+	memory := max(size, int64(m.Owner.Size())) + itemMemory
+	p.held, p.memory = p.held+size, p.memory+memory
+	p.session.uncommitted += memory
+	all := p.broker.uncommitted.Add(memory)
 	if p.held > MaxTransactionSize {
 		return wire.Errorf(wire.PreconditionFailed, "transaction is larger than the limit of %d bytes", MaxTransactionSize)
 	}
 	// Blocking would not help: only a commit frees this memory.
-	if all > pool.Budget()/2 {
+	if all > pool.Budget()/2 && (p.session.uncommitted > smallTransactions || all > pool.Budget()/16*9) {
 		return wire.Errorf(wire.PreconditionFailed, "open transactions hold more than half of the memory-budget of %d bytes", pool.Budget())
 	}
 	m.Address, m.Properties, how.id = p.arena.Copy(pool, m.Address), p.arena.Copy(pool, m.Properties), p.arena.Copy(pool, how.id)

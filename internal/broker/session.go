@@ -21,6 +21,8 @@ type Session struct {
 	// Only a connection has these.
 	client Client
 	owner  *topology.Owner
+	// uncommitted is the memory of its open transactions, which one goroutine runs.
+	uncommitted int64
 }
 
 // User returns the name of the session's user.

@@ -7,10 +7,14 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// limitHeap has the garbage collector work harder, rather than grow, as a
-// container's limit draws near. A program that embeds the broker decides that itself.
-func limitHeap() {
-	if limit, err := memlimit.FromCgroup(); err == nil && limit > 0 && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(int64(limit / 10 * 8))
+// limitHeap has the garbage collector work harder, rather than grow, as the limit
+// draws near: the one given, or else a container's. A program that embeds the
+// broker decides that itself.
+func limitHeap(limit int64) {
+	if container, err := memlimit.FromCgroup(); limit == 0 && err == nil {
+		limit = int64(container)
+	}
+	if limit > 0 && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(limit / 10 * 8)
 	}
 }

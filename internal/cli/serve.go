@@ -23,7 +23,8 @@ type serveCmd struct {
 	AMQPAddr         string        `name:"amqp-addr" env:"LEVERET_AMQP_ADDR" default:"${amqp_addr}" placeholder:"HOST:PORT" help:"Where to listen for AMQP (${default}), or off."`
 	HTTPAddr         string        `name:"http-addr" env:"LEVERET_HTTP_ADDR" default:"${http_addr}" placeholder:"HOST:PORT" help:"Where to listen for HTTP (${default}), or off."`
 	MetricsAddr      string        `env:"LEVERET_METRICS_ADDR" placeholder:"HOST:PORT" help:"Where to serve Prometheus metrics without a login. By default nowhere."`
-	MemoryBudget     byteSize      `env:"LEVERET_MEMORY_BUDGET" placeholder:"SIZE" help:"Memory for messages; past it they go to disk. By default, 40% of the container's or machine's."`
+	MemoryLimit      byteSize      `env:"LEVERET_MEMORY_LIMIT" placeholder:"SIZE" help:"Memory for the whole process, which also limits connections and queues. By default, the container's or machine's."`
+	MemoryBudget     byteSize      `env:"LEVERET_MEMORY_BUDGET" placeholder:"SIZE" help:"Memory for messages; past it they go to disk. By default, 40% of memory-limit."`
 	DiskFreeLimit    byteSize      `env:"LEVERET_DISK_FREE_LIMIT" placeholder:"SIZE" help:"Free disk space at which publishers are blocked. By default 128MiB, or a quarter of a smaller disk."`
 	LostMaxSize      byteSize      `env:"LEVERET_LOST_MAX_SIZE" placeholder:"SIZE" help:"How much each vhost's lost-and-found keeps. By default 1GiB."`
 	LostMaxAge       time.Duration `env:"LEVERET_LOST_MAX_AGE" placeholder:"TIME" help:"How long the lost-and-found keeps a message. By default 7d."`
@@ -87,10 +88,10 @@ func (c *serveCmd) Run(ctx context.Context, line *kong.Context, out *streams) er
 		log = slog.New(slog.NewJSONHandler(out.Err, options))
 	}
 	warnOfMisspeltVariables(line.Selected(), log)
-	limitHeap()
+	limitHeap(int64(c.MemoryLimit))
 	b, err := leveret.Start(leveret.Config{
 		DataDir: c.DataDir, InMemory: c.Demo, AMQPAddr: c.AMQPAddr, HTTPAddr: c.HTTPAddr, MetricsAddr: c.MetricsAddr,
-		MemoryBudget: int64(c.MemoryBudget), DiskFreeLimit: int64(c.DiskFreeLimit),
+		MemoryLimit: int64(c.MemoryLimit), MemoryBudget: int64(c.MemoryBudget), DiskFreeLimit: int64(c.DiskFreeLimit),
 		LostMaxSize: int64(c.LostMaxSize), LostMaxAge: c.LostMaxAge,
 		MaxMessageSize: int64(c.MaxMessageSize), HandshakeTimeout: c.HandshakeTimeout, Logger: log,
 		DefaultUser: c.DefaultUser, DefaultPass: string(c.DefaultPass), DefaultVHost: c.DefaultVHost,

@@ -22,6 +22,8 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/lobby"
+	"github.com/leveret-mq/leveret/internal/loglimit"
 	"github.com/leveret-mq/leveret/internal/stats"
 )
 
@@ -30,6 +32,8 @@ const patience = time.Minute
 
 // Options configure a Handler.
 type Options struct {
+	// Lobby bounds the connections of NewServer.
+	Lobby  *lobby.Lobby
 	Broker *broker.Broker
 	Stats  *stats.Tracker
 	Logger *slog.Logger
@@ -82,8 +86,8 @@ func NewHandler(o Options) *Handler {
 // NewServer returns a server for a listener that has nothing but the metrics.
 func NewServer(h *Handler) *http.Server {
 	return &http.Server{
-		Handler: h, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: patience, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(h.Logger.Handler(), slog.LevelWarn),
+		Handler: h, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: patience, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 16 << 10,
+		ErrorLog: loglimit.ForHTTP(h.Logger), ConnState: h.Lobby.Track,
 	}
 }
 

@@ -24,6 +24,8 @@ const (
 	MD5      = "rabbit_password_hashing_md5"
 )
 
+const argon2Memory = 19 << 20
+
 // Hash is a stored password. One with no Value matches no password.
 type Hash struct {
 	Algorithm string `json:"hashing_algorithm"`
@@ -47,7 +49,7 @@ func salted(newHash func() hash.Hash) algorithm {
 
 var algorithms = map[string]algorithm{
 	SHA256: salted(sha256.New), SHA512: salted(sha512.New), MD5: salted(md5.New),
-	Argon2id: {16, 32, func(salt, password []byte) []byte { return argon2.IDKey(password, salt, 2, 19<<10, 1, 32) }},
+	Argon2id: {16, 32, func(salt, password []byte) []byte { return argon2.IDKey(password, salt, 2, argon2Memory>>10, 1, 32) }},
 }
 
 // New hashes a password with one of the algorithms above.

@@ -42,9 +42,11 @@ type account struct {
 	wrongs map[fingerprint]struct{}
 }
 
-// NewVerifier returns a verifier that knows no password yet.
-func NewVerifier() *Verifier {
-	return &Verifier{key: []byte(rand.Text()), cores: make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1)), accounts: map[string]*account{}}
+// NewVerifier returns a verifier that knows no password yet, and whose slow hashes
+// together take no more than that much memory, or what one needs.
+func NewVerifier(memory int64) *Verifier {
+	atOnce := max(min(int64(runtime.GOMAXPROCS(0)/2), memory/argon2Memory), 1)
+	return &Verifier{key: []byte(rand.Text()), cores: make(chan struct{}, atOnce), accounts: map[string]*account{}}
 }
 
 // Verify reports whether the password matches the user's hash. For a user who

@@ -27,7 +27,7 @@ func withSlowHash(t *testing.T, test func(t *testing.T, v *Verifier, slow *slowH
 		return algorithms[SHA256].digest(salt, password)
 	}}
 	synctest.Test(t, func(t *testing.T) {
-		v := NewVerifier()
+		v := NewVerifier(1 << 30)
 		v.cores = make(chan struct{}, 1)
 		test(t, v, slow)
 	})
@@ -102,7 +102,7 @@ func TestRefusalTakesAsLongWhetherOrNotTheUserExists(t *testing.T) {
 func BenchmarkLogin(b *testing.B) {
 	h := New(Argon2id, "right")
 	for _, guessers := range []int{0, 100} {
-		v, cancel := NewVerifier(), make(chan struct{})
+		v, cancel := NewVerifier(1<<30), make(chan struct{})
 		var storm sync.WaitGroup
 		for i := range guessers {
 			storm.Go(func() {

@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/leveret-mq/leveret/internal/buffer"
 )
 
 // pager is the goroutine that writes blocks to segments to free their memory:
@@ -181,4 +183,23 @@ func (p *pager) drain() time.Duration {
 			p.announce()
 		}
 	}
+}
+
+// borrowForLoad returns a buffer for a block that is read back. If that would
+// overspend the budget, it first gives the pager and slow clients' writers time to
+// make room: many consumers may each want a large message at once. The wait is
+// bounded, since consumers must drain whatever else holds the memory.
+func (s *Store) borrowForLoad(size int) *buffer.Buffer {
+	const slowestRate = 4 << 20 // bytes a second
+	pool := s.pool
+	short := func() bool { return pool.Tight() && pool.Used()+int64(size) > pool.Budget() && !s.Stuck() }
+	if size > 2*defaultBlockSize || short() {
+		s.loadMu.Lock()
+		defer s.loadMu.Unlock()
+		for end := time.Now().Add(time.Duration(size) * time.Second / slowestRate); short() && time.Until(end) > time.Millisecond; {
+			s.pager.wake()
+			time.Sleep(time.Millisecond)
+		}
+	}
+	return pool.Get(size)
 }

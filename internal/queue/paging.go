@@ -194,7 +194,7 @@ func (q *Queue) readMended(first Ref, from saved) (unpacked, error) {
 
 // readBack reads and checks the saved copy of the block that begins at first.
 func (q *Queue) readBack(first Ref, from saved) (unpacked, error) {
-	data := q.store.pool.Get(int(from.Size) + int(from.end-first)*slotSize)
+	data := q.store.borrowForLoad(int(from.Size) + int(from.end-first)*slotSize)
 	if err := q.store.segments.Read(from.Extent, data.B); err != nil {
 		data.Release()
 		return unpacked{}, fmt.Errorf("loading messages of %s from %s: %w", q.owner, from.File.Name(), err)

@@ -62,6 +62,7 @@ type Store struct {
 	timers   timers
 	workers  workers
 	saveMu   sync.Mutex // one block is saved at a time; taken before a queue's lock
+	loadMu   sync.Mutex // loads that are large, or find no room, go one at a time
 	count    atomic.Int64
 	damaged  atomic.Uint64
 	ids      atomic.Int64 // remembered for deduplication

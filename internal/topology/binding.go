@@ -133,6 +133,9 @@ func (t *Topology) Bind(v *VHost, spec BindingSpec, by *Owner) (journal.Position
 		return 0, err
 	}
 	if b.Source.outgoing[b.bindingKey] == nil {
+		if err := t.checkRoom("binding", b.footprint()); err != nil {
+			return 0, err
+		}
 		_, err = t.commit(nil, b.command(opBind), b.recorded())
 	}
 	return t.settled(b.durable()), err
@@ -217,6 +220,7 @@ func (b *Binding) attach() {
 	}
 	x.outgoing[b.bindingKey] = b
 	b.siblings().add(b)
+	x.VHost.grow(b.footprint())
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.matcher.Bind(b.Key, b.Arguments(), b)
@@ -226,6 +230,7 @@ func (b *Binding) detach() {
 	x := b.Source
 	delete(x.outgoing, b.bindingKey)
 	b.siblings().remove(b)
+	x.VHost.grow(-b.footprint())
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.matcher.Unbind(b.Key, b.Arguments(), b)

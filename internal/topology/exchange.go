@@ -152,6 +152,9 @@ func (t *Topology) DeclareExchange(v *VHost, spec ExchangeSpec) (journal.Positio
 		if reserved(spec.Name) {
 			return 0, reservedName("exchange", spec.Name)
 		}
+		if err := t.checkRoom("exchange", spec.footprint()); err != nil {
+			return 0, err
+		}
 		// Even a non-durable exchange is recorded: see survivors.
 		if _, err := t.commit(nil, spec.command(v), true); !conflicted(err) {
 			return t.settled(spec.Durable), err
@@ -236,6 +239,7 @@ func (v *VHost) addExchange(spec ExchangeSpec) {
 	x.matcher = x.routing.newMatcher()
 	x.configure()
 	v.exchanges.put(spec.Name, x)
+	v.grow(x.footprint())
 }
 
 func (v *VHost) applyRemoveExchange(w *queue.Work, c *command) error {
@@ -247,6 +251,7 @@ func (v *VHost) applyRemoveExchange(w *queue.Work, c *command) error {
 		return err
 	}
 	v.exchanges.remove(c.name)
+	v.grow(-x.footprint())
 	v.removeAnnex(w, x.Delays())
 	for _, b := range x.outgoing {
 		b.detach()

@@ -161,6 +161,9 @@ func (t *Topology) createQueue(v *VHost, spec *QueueSpec, by *Owner) error {
 	if limit, reached := v.Spec().Limits.Reached(MaxQueues, v.QueueCount()); reached {
 		return invalid("cannot declare queue '%s': queue limit in vhost '%s' (%d) is reached", spec.Name, v.Name, limit)
 	}
+	if err := t.checkRoom("queue", spec.footprint()); err != nil {
+		return err
+	}
 	place, err := t.place(spec.replicas())
 	if err != nil {
 		return err
@@ -306,6 +309,7 @@ func (t *Topology) applyAddQueue(v *VHost, c *command) error {
 	}
 	v.queues.put(q.Name, q)
 	v.queueCount.Add(1)
+	v.grow(q.footprint())
 	return nil
 }
 
@@ -318,6 +322,7 @@ func (v *VHost) applyRemoveQueue(w *queue.Work, c *command) {
 func (v *VHost) removeQueue(w *queue.Work, q *Queue) {
 	v.queues.remove(q.Name)
 	v.queueCount.Add(-1)
+	v.grow(-q.footprint())
 	q.incoming.detach()
 	if q.owner != nil {
 		delete(q.owner.queues, q)

@@ -29,6 +29,8 @@ type Topology struct {
 	LostTime time.Duration
 	// DefaultQueueType is for vhosts that name none, and is set then too.
 	DefaultQueueType string
+	// MaxFootprint, unless it is 0, bounds the memory of what has been declared.
+	MaxFootprint int64
 
 	cluster    Cluster // or nil
 	plan       atomic.Pointer[command]
@@ -38,13 +40,14 @@ type Topology struct {
 	users      registry[User]
 	parameters registry[Parameter]
 
-	mu       sync.Mutex
-	journal  *journal.Journal // nil during recovery
-	last     journal.Position // the end of the latest command that was recorded
-	index    uint64           // in a cluster, the Raft index of the latest command
-	nextID   queue.ID
-	snapshot []byte    // of the present state, or nil
-	settings *Settings // of the newest queue, which the next shares if it can
+	mu        sync.Mutex
+	journal   *journal.Journal // nil during recovery
+	last      journal.Position // the end of the latest command that was recorded
+	index     uint64           // in a cluster, the Raft index of the latest command
+	nextID    queue.ID
+	footprint int64
+	snapshot  []byte    // of the present state, or nil
+	settings  *Settings // of the newest queue, which the next shares if it can
 }
 
 // New returns an empty topology whose queues will live in store.

@@ -33,14 +33,18 @@ type VHostSpec struct {
 
 // VHost is a namespace of exchanges and queues.
 type VHost struct {
-	Name          string
-	spec          atomic.Pointer[VHostSpec]
-	policies      atomic.Pointer[[]*Policy]
-	exchanges     registry[Exchange]
-	queues        registry[Queue]
-	grants        registry[Grant]
-	annexes       sync.Map // Annex to *Queue
-	queueCount    atomic.Int64
+	Name       string
+	spec       atomic.Pointer[VHostSpec]
+	policies   atomic.Pointer[[]*Policy]
+	exchanges  registry[Exchange]
+	queues     registry[Queue]
+	grants     registry[Grant]
+	annexes    sync.Map // Annex to *Queue
+	queueCount atomic.Int64
+	// Guarded by the topology's lock: its part of the node's footprint, and the whole.
+	footprint     int64
+	nodeFootprint *int64
+
 	nodeQueueType string
 }
 
@@ -169,7 +173,7 @@ func (t *Topology) applyPutVHost(name string, spec *VHostSpec) {
 		return
 	}
 	v := Draft(name, *spec)
-	v.nodeQueueType = t.DefaultQueueType
+	v.nodeQueueType, v.nodeFootprint = t.DefaultQueueType, &t.footprint
 	for _, x := range builtInExchanges {
 		x.Durable = true
 		v.addExchange(x)
@@ -187,4 +191,5 @@ func (t *Topology) applyRemoveVHost(w *queue.Work, v *VHost) {
 		v.removeAnnex(w, q.Annex)
 	}
 	v.exchanges.m.Clear()
+	v.grow(-v.footprint)
 }

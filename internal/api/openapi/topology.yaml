@@ -36,7 +36,7 @@ paths:
       summary: Take messages from a queue
       description: >-
         This is a delivery, so a message that is requeued is marked redelivered, and it counts
-        towards a delivery limit. It stops early once it holds 64 MiB.
+        towards a delivery limit. It stops early once it holds 64 MiB, or a 32nd of the memory-limit.
       requestBody:
         content:
           application/json:

@@ -5,11 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -99,20 +97,11 @@ func (c *client) replay(d detour) error {
 	return ch.QueueUnbind(queue, "", source, nil)
 }
 
+// callAPI takes a refusal, unlike a broker that has gone, for a broken promise.
 func callAPI(addr, method, path, body string) ([]byte, error) {
-	request, err := http.NewRequest(method, "http://guest:guest@"+addr+"/api/"+path, strings.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%w: %s %s: %s", errBroken, method, path, answer)
+	answer, err := bt.Request(addr, method, "/api/"+path, body)
+	if errors.Is(err, bt.ErrRefused) {
+		err = errors.Join(errBroken, err)
 	}
 	return answer, err
 }

@@ -104,3 +104,8 @@ func TestAMisspeltVariableIsLogged(t *testing.T) {
 	wantText(t, log.String(), "variable=LEVERET_AMQPS_REQUIRE_CERTS like=LEVERET_AMQPS_REQUIRE_CERT")
 	brokertest.Equal(t, "warnings", strings.Count(log.String(), "looks misspelt"), 1)
 }
+
+func TestAClusterSecretThatCouldBeGuessedIsRefused(t *testing.T) {
+	got := runCommand(t, nil, "serve", "--data-dir", t.TempDir(), "--node", "a", "--peers", "a=127.0.0.1:1", "--cluster-secret", "changeme")
+	wantText(t, got.stderr, "at least 16 characters")
+}

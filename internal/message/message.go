@@ -152,7 +152,8 @@ func DeadlineOf(src []byte) int64 {
 }
 
 // Measure returns the sizes that the entry at the start of src claims for its
-// head and its body. It reports false if src does not hold that head.
+// head and its body. It reports false if src does not hold that head, or if the
+// address in it does not add up.
 func Measure(src []byte) (head, body int, ok bool) {
 	if len(src) < fixedSize {
 		return 0, 0, false
@@ -167,12 +168,13 @@ func Measure(src []byte) (head, body int, ok bool) {
 		}
 		head += 4 + int(le.Uint32(src[head:]))
 	}
-	head += int(le.Uint16(src[2:])) + int(le.Uint32(src[4:]))
-	return head, int(le.Uint32(src[8:])), head <= len(src)
+	address, properties := head, head+int(le.Uint16(src[2:]))
+	head = properties + int(le.Uint32(src[4:]))
+	return head, int(le.Uint32(src[8:])), head <= len(src) && wire.Address(src[address:properties]).Valid()
 }
 
 // Read points m at the entry that src begins with, and returns its length. It
-// reports false if src is too short to hold it.
+// reports false if src does not hold a whole one.
 func (m *Message) Read(src []byte) (int, bool) {
 	head, body, ok := Measure(src)
 	if !ok || body > len(src)-head {

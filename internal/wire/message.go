@@ -8,12 +8,18 @@ package wire
 //
 //	length:1 exchange length:1 key
 //
-// Only ParsePublish and AppendAddress make one; its methods trust the lengths.
+// Exchange and Key trust the lengths, so one that neither ParsePublish nor
+// AppendAddress has made must be checked with Valid.
 type Address []byte
 
 // AppendAddress appends the address of exchange and key to dst.
 func AppendAddress(dst []byte, exchange, key string) Address {
 	return appendShortString(appendShortString(dst, exchange), key)
+}
+
+// Valid reports whether the two lengths add up to that of a.
+func (a Address) Valid() bool {
+	return len(a) > 1 && 1+int(a[0]) < len(a) && 2+int(a[0])+int(a[1+int(a[0])]) == len(a)
 }
 
 // Exchange returns the name of the exchange.

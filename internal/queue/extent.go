@@ -119,10 +119,12 @@ func unpack(data *buffer.Buffer, id ID, first Ref, from saved) unpacked {
 	u := unpacked{contents: contents{data: data, used: int(from.Size)}, deadlines: noDeadlines}
 	u.sound = make([]uint64, (from.end-1)>>6-first>>6+1)
 	extent := data.B[:u.used]
-	for row := range slices.Chunk(extent[:from.rows*rowSize], rowSize) {
+	// Sound rows are in order, and no two share a message or a byte.
+	next, free := first, from.rows*rowSize
+	for row := range slices.Chunk(extent[:free], rowSize) {
 		i, offset := int(le.Uint16(row)), int(le.Uint32(row[2:]))
 		r := first + Ref(i)
-		if r >= from.end || offset >= len(extent) {
+		if r < next || r >= from.end || offset < free || offset >= len(extent) {
 			continue
 		}
 		entry := extent[offset:]
@@ -130,6 +132,7 @@ func unpack(data *buffer.Buffer, id ID, first Ref, from saved) unpacked {
 		if !ok || body > len(entry)-head || checksum(id, r, entry[:head+body]) != le.Uint32(row[6:]) {
 			continue
 		}
+		next, free = r+1, offset+head+body
 		u.setSlot(i, offset, body)
 		u.note(first, r, message.DeadlineOf(entry))
 	}

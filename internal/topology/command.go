@@ -89,7 +89,8 @@ func document(op op, vhost, name string, value any) command {
 	return command{op: op, vhost: vhost, name: name, arguments: encoded}
 }
 
-// withDocument decodes the command's document and applies it.
+// withDocument decodes the command's document and applies it. Where both have a
+// name, the command's counts.
 func withDocument[T any](c *command, apply func(*T) error) error {
 	decoder := json.NewDecoder(bytes.NewReader(c.arguments))
 	decoder.UseNumber()
@@ -161,9 +162,9 @@ func (t *Topology) apply(w *queue.Work, c *command) error {
 	case opPutVHost:
 		return withDocument(c, func(spec *VHostSpec) error { t.applyPutVHost(c.vhost, spec); return nil })
 	case opPutUser:
-		return withDocument(c, func(u *User) error { t.users.put(c.name, u); return nil })
+		return withDocument(c, func(u *User) error { u.Name = c.name; t.users.put(c.name, u); return nil })
 	case opPutParameter:
-		return withDocument(c, func(p *Parameter) error { t.parameters.put(c.name, p); return nil })
+		return withDocument(c, func(p *Parameter) error { p.Name = c.name; t.parameters.put(c.name, p); return nil })
 	case opPutPlan:
 		if old := t.plan.Load(); old != nil && c.id != old.id+1 {
 			return errConflict
@@ -199,7 +200,7 @@ func (t *Topology) applyIn(w *queue.Work, v *VHost, c *command) error {
 		if t.User(c.name) == nil {
 			return missing("user", c.name)
 		}
-		return withDocument(c, v.applyGrant)
+		return withDocument(c, func(g *Grant) error { g.User = c.name; return v.applyGrant(g) })
 	case opPutPolicy:
 		return withDocument(c, func(p *Policy) error {
 			err := p.Check()

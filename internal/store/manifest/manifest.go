@@ -80,5 +80,8 @@ func Parse(data []byte) (Manifest, error) {
 	}
 	r := codec.Reader{Rest: data[head:end]}
 	m := Manifest{From: journal.Position(r.Word()), Topology: r.Bytes(), Queues: r.Bytes(), Cluster: r.Bytes(), Clock: r.Bytes()}
-	return m, r.Err
+	if r.Err != nil {
+		return Manifest{}, fmt.Errorf("%s is %w: %w", Name, vfs.ErrDamaged, r.Err)
+	}
+	return m, nil
 }

@@ -42,6 +42,8 @@ const (
 const (
 	frameHeaderSize = 5
 	maxFrameSize    = 1<<30 + 1<<20
+	// trustedSize is how much of a frame must have come before the rest gets memory.
+	trustedSize = 4 << 20
 	// A link that has sent nothing for aliveInterval says that it is alive, and one
 	// that has heard nothing for silenceLimit is not.
 	aliveInterval = 500 * time.Millisecond
@@ -193,8 +195,13 @@ func (l *link) receive() (frameKind, []byte, error) {
 		if size > maxFrameSize {
 			return 0, nil, fmt.Errorf("a frame of %d bytes is too large", size)
 		}
-		payload := make([]byte, size)
-		if _, err := io.ReadFull(l.in, payload); err != nil {
+		payload := make([]byte, min(size, trustedSize))
+		_, err := io.ReadFull(l.in, payload)
+		if err == nil && size > trustedSize {
+			payload = append(make([]byte, 0, size), payload...)[:size]
+			_, err = io.ReadFull(l.in, payload[trustedSize:])
+		}
+		if err != nil {
 			return 0, nil, err
 		}
 		if kind := frameKind(header[4]); kind != frameAlive {

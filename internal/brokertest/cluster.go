@@ -64,13 +64,24 @@ func (c *Cluster) Start(t testing.TB, i int) *Node {
 	return c.Nodes[i]
 }
 
-// AwaitSteady waits until every node that runs is current, and sees the others up,
-// every group led and nothing on the move.
+// AwaitSteady is the function of that name, for the nodes that run.
 func (c *Cluster) AwaitSteady(t testing.TB) {
 	t.Helper()
-	running := slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return n == nil || n.Core == nil })
-	for _, n := range running {
-		AwaitStatus(t, n, "a steady cluster", func(s cluster.Status) bool {
+	var running []*broker.Broker
+	for _, n := range c.Nodes {
+		if n != nil && n.Core != nil {
+			running = append(running, n.Core)
+		}
+	}
+	AwaitSteady(t, running...)
+}
+
+// AwaitSteady waits until every node is current, and sees the others up, every
+// group led and nothing on the move.
+func AwaitSteady(t testing.TB, running ...*broker.Broker) {
+	t.Helper()
+	for _, core := range running {
+		AwaitStatus(t, &Node{Core: core}, "a steady cluster", func(s cluster.Status) bool {
 			up := 0
 			for _, node := range s.Nodes {
 				if node.Member && node.Up {

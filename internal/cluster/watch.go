@@ -21,8 +21,10 @@ func (n *Node) watch() {
 		for _, p := range n.ports {
 			routes[p] = n.routeTo(p.site)
 		}
+		lead := n.majorityLead()
 		n.state.Unlock()
 
+		n.keepTime(lead)
 		for p, r := range routes {
 			p.steer(r)
 		}

@@ -244,6 +244,34 @@ func TestLastNodeIsDetachedAndFoundsANewCluster(t *testing.T) {
 	})
 }
 
+func TestAWrongClockOnOneNodeMovesNoDeadline(t *testing.T) {
+	for _, wrong := range []time.Duration{-24 * time.Hour, 24 * time.Hour} {
+		t.Run(wrong.String(), func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world) {
+				w.startAll()
+				odd, ch := w.machines[1], w.machines[0].channel()
+				lasting, brief := ch.Queue(quorum("x-message-ttl", 3_600_000)), ch.Queue(quorum("x-message-ttl", 30_000))
+				ch.Put(lasting, "before")
+				ch.Put(brief, "before")
+				odd.kill()
+				odd.clockError = wrong
+				if odd.start(); wrong > 0 {
+					odd.wantFailure("24h0m0s ahead of the cluster's")
+					odd.clockError = 0
+				}
+				w.startAll()
+				w.handTo(odd, lasting)
+				w.handTo(odd, brief)
+				ch.Put(lasting, "after")
+				time.Sleep(time.Minute)
+				ch.WantQueue(brief)
+				w.handTo(w.machines[0], lasting)
+				ch.WantQueue(lasting, "before", "after")
+			})
+		})
+	}
+}
+
 func TestRemovingANodeThatAMajorityNeedsIsRefused(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.startAll()

@@ -160,6 +160,10 @@ var faults = []struct {
 	}},
 	{"rot", func(s *simulation, _ *machine) { s.machines[1].rot() }}, // On one disk, so that most copies are sound.
 	{"full disk", func(s *simulation, m *machine) { m.disk.SetCapacity(m.diskUsed() + s.rng.Int64N(256*kib)) }},
+	{"a wrong clock", func(s *simulation, m *machine) {
+		m.kill()
+		m.clockError = time.Duration(s.rng.IntN(41)-20) * time.Second
+	}},
 	{"drain", func(s *simulation, m *machine) {
 		s.administer(func(n *cluster.Node) error { return n.Drain(m.name, s.rng.IntN(3) > 0) })
 	}},

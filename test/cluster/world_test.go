@@ -24,6 +24,7 @@ import (
 	server "github.com/leveret-mq/leveret/internal/amqp"
 	"github.com/leveret-mq/leveret/internal/broker"
 	bt "github.com/leveret-mq/leveret/internal/brokertest"
+	"github.com/leveret-mq/leveret/internal/clock"
 	"github.com/leveret-mq/leveret/internal/cluster"
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store/segment"
@@ -55,8 +56,10 @@ type machine struct {
 	name    string
 	address string
 	disk    *vfs.Mem
-	options broker.Options
-	running atomic.Pointer[run]
+	// clockError is how far its clock is ahead, at its next start.
+	clockError time.Duration
+	options    broker.Options
+	running    atomic.Pointer[run]
 	// isolation is not 0 while it is cut off from all others, and differs each time.
 	isolation atomic.Int64
 }
@@ -133,6 +136,8 @@ func (m *machine) open() error {
 		o.Cluster = new(*o.Cluster)
 		o.Cluster.Network = r.host
 	}
+	wrong := m.clockError
+	o.Machine = func() clock.Machine { return clock.Machine{Wall: time.Now().Add(wrong).UnixNano()} }
 	// A sync takes time, so that a power cut finds some under way. Only the
 	// journal's writer is slowed: a bubble's time stands still while a mutex is awaited.
 	latency := time.Duration(1+m.w.rng.IntN(12)) * time.Millisecond

@@ -227,8 +227,15 @@ func (q *Queue) Condemn(w *Work, cond Condition) (int, error) {
 }
 
 // Delete drops the queue's messages, cancels its consumers, and returns how
-// many messages were ready. The caller records the deletion. A stub takes no condition.
+// many messages were ready. The deletion has been recorded, or need not be. A stub takes no condition.
 func (q *Queue) Delete(w *Work, cond Condition) (int, error) {
+	return q.DeleteAndRecord(w, cond, func() {})
+}
+
+// DeleteAndRecord is Delete for a caller that has yet to record the deletion. It calls
+// record under the queue's lock, so that whatever finds the queue gone, such as a
+// dead letter on its way there, comes later in the journal.
+func (q *Queue) DeleteAndRecord(w *Work, cond Condition, record func()) (int, error) {
 	if q.stub != nil {
 		q.deleteStub(w)
 		return 0, nil
@@ -241,6 +248,7 @@ func (q *Queue) Delete(w *Work, cond Condition) (int, error) {
 	if err := q.check(cond, w.now); err != nil {
 		return 0, err
 	}
+	record()
 	n := q.ready
 	for _, b := range q.blocks() {
 		q.drop(b)

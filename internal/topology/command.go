@@ -140,10 +140,14 @@ func (t *Topology) commit(w *queue.Work, c command, recorded bool) (journal.Posi
 		c.id = t.nextID
 	}
 	if recorded {
-		t.last, t.snapshot = t.journal.Append(append([]byte{RecordKind}, c.encode()...)), nil
+		t.record(c)
 	}
 	t.mustApply(w, c)
 	return t.last, nil
+}
+
+func (t *Topology) record(c command) {
+	t.last, t.snapshot = t.journal.Append(append([]byte{RecordKind}, c.encode()...)), nil
 }
 
 func (t *Topology) mustApply(w *queue.Work, c command) {

@@ -212,7 +212,11 @@ func (t *Topology) DeleteQueue(w *queue.Work, q *Queue, cond queue.Condition) (i
 	}
 	if t.cluster == nil {
 		// Only the queue can test the condition and act on it in one step.
-		n, err = q.Delete(w, cond)
+		n, err = q.DeleteAndRecord(w, cond, func() {
+			if q.Persists() {
+				t.record(q.removal())
+			}
+		})
 	}
 	if err != nil {
 		return 0, 0, q.Refusal(err)
@@ -232,9 +236,14 @@ func (q *Queue) retrying(w *queue.Work) bool {
 	return err == nil && stats.Ready > 0
 }
 
+func (q *Queue) removal() command {
+	return command{op: opRemoveQueue, id: q.ID(), vhost: q.VHost.Name, name: q.Name}
+}
+
+// removeQueue takes q out of the topology. A lone node has recorded that already.
 func (t *Topology) removeQueue(w *queue.Work, q *Queue) (journal.Position, error) {
 	sources := q.incoming.sources()
-	if _, err := t.commit(w, command{op: opRemoveQueue, id: q.ID(), vhost: q.VHost.Name, name: q.Name}, q.Persists()); err != nil {
+	if _, err := t.commit(w, q.removal(), false); err != nil {
 		return 0, err
 	}
 	return t.settled(t.dropUnbound(w, sources) || q.Persists()), nil

@@ -214,6 +214,7 @@ func (r *replay) plan(found *queue.Sighting) {
 		return
 	}
 	how.answered = true
+	r.work.Moving(&p.Batch, &found.Message)
 	from, first := len(p.Batch.Items), len(r.routes)
 	p.place(&p.Batch, &m, &how)
 	r.routes = append(r.routes, p.targets...)

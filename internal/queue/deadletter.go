@@ -124,6 +124,12 @@ func (s *Store) mayHaveMoved(l Letter) bool {
 	return l.Time < s.started && (l.Reason != Expired || l.Deadline < s.started)
 }
 
+// Moving says that b moves m out of a queue, which the run before this one may have
+// done too. See mayHaveMoved.
+func (w *Work) Moving(b *Batch, m *message.Message) {
+	b.again = b.again || w.store.mayHaveMoved(Letter{Message: *m, Reason: Rejected})
+}
+
 // FinishDeaths moves on the messages that have died or expired by now, which
 // Delete or Purge would drop with the rest. It may wait for the disk, and no lock may be held.
 func (q *Queue) FinishDeaths(w *Work) {

@@ -139,7 +139,7 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	var err error
 	if c.DataDir == "" {
-		if c.DataDir, err = defaultDataDir(); err != nil {
+		if c.DataDir, err = DefaultDataDir(); err != nil {
 			return c, fmt.Errorf("there is no default data directory, so set data-dir: %w", err)
 		}
 	}
@@ -160,7 +160,8 @@ func availableMemory() int64 {
 	return int64(machine)
 }
 
-func defaultDataDir() (string, error) {
+// DefaultDataDir returns the directory that is used if Config.DataDir is empty.
+func DefaultDataDir() (string, error) {
 	var base string
 	var err error
 	switch runtime.GOOS {

@@ -22,7 +22,7 @@ var layers = [][]string{
 	{"internal/brokertest", "leverettest"},
 	{"."},
 	{"internal/amqp", "internal/api", "internal/console"},
-	{"internal/doctor", "internal/backup", "internal/definitions"},
+	{"internal/doctor", "internal/backup", "internal/check", "internal/definitions"},
 	{"internal/metrics", "internal/explain"},
 	{"internal/stats"},
 	{"internal/broker"},

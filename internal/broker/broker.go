@@ -6,11 +6,8 @@ package broker
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,7 +18,6 @@ import (
 	"github.com/leveret-mq/leveret/internal/password"
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store/journal"
-	"github.com/leveret-mq/leveret/internal/store/manifest"
 	"github.com/leveret-mq/leveret/internal/store/segment"
 	"github.com/leveret-mq/leveret/internal/store/spool"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
@@ -98,137 +94,6 @@ type Broker struct {
 	failOnce sync.Once
 	failure  error
 	failed   chan struct{}
-}
-
-// Open locks the data directory and recovers what it holds.
-func Open(o Options) (*Broker, error) { return open(o, (*Broker).start) }
-
-// recovered is what is done with a node once it has all that its directory holds.
-type recovered func(*Broker, Options, manifest.Manifest) error
-
-func open(o Options, then recovered) (*Broker, error) {
-	lock, err := o.FS.Lock()
-	if err != nil {
-		return nil, err
-	}
-	b := &Broker{fs: o.FS, log: o.Logger, lock: lock, pool: buffer.NewPool(o.MemoryBudget), failed: make(chan struct{})}
-	b.gate.diskFreeLimit, b.traffic = o.DiskFreeLimit, make(chan struct{}, 1)
-	b.lost.limit, b.lost.age = cmp.Or(o.LostMaxSize, DefaultLostMaxSize), cmp.Or(o.LostMaxAge, DefaultLostMaxAge)
-	b.memory = cmp.Or(o.MemoryLimit, math.MaxInt64)
-	b.verifier = password.NewVerifier(b.memory / 8)
-	if err := b.recover(o, then); err != nil {
-		return nil, errors.Join(err, b.release())
-	}
-	return b, nil
-}
-
-func (b *Broker) recover(o Options, then recovered) error {
-	sizes, first := o.Sizes, o.FirstUser
-	// The format version is checked before anything else is touched.
-	m, fresh, err := b.readManifest()
-	if err != nil {
-		return err
-	}
-	if err := b.resumeClock(&o, m.Clock); err != nil {
-		return err
-	}
-	if b.segments, err = segment.Open(b.fs, cmp.Or(sizes.Segment, defaultSegmentSize)); err != nil {
-		return err
-	}
-	b.store = queue.NewStore(queue.Options{Pool: b.pool, Segments: b.segments, Clock: b.clock, Hooks: hooks{b}, Logger: b.log, BlockSize: sizes.Block})
-	b.topology = topology.New(b.store)
-	b.topology.LostTime, b.topology.DefaultQueueType = b.lost.age, o.DefaultQueueType
-	b.topology.MaxFootprint = b.memory / 8
-	if err := b.joinCluster(o.Cluster, m.Cluster); err != nil {
-		return err
-	}
-	if fresh {
-		b.topology.Seed(cmp.Or(first.VHost, topology.DefaultVHost), first.user())
-		m.Topology, m.Cluster, m.Clock = b.topology.Snapshot(), b.clusterSection(), b.clockSection()
-		err = manifest.Write(b.fs, m)
-	} else if err = b.topology.Restore(m.Topology); err == nil {
-		err = b.store.Restore(m.Queues)
-	}
-	if err != nil {
-		return err
-	}
-
-	options := journal.Options{FileSize: sizes.JournalFile, Logger: b.log, OnFailure: b.fail}
-	if b.journal, err = journal.Open(b.fs, m.From, options, b.replay); err != nil {
-		return err
-	}
-	return then(b, o, m)
-}
-
-func (b *Broker) start(o Options, m manifest.Manifest) (err error) {
-	b.spool = spool.Open(b.fs, b.diskToSpare)
-	if b.cluster == nil { // or else another node's clock may have been at work
-		b.store.Reach(b.store.Replayed())
-		b.clock.Read()
-	}
-	b.topology.Start(b.journal)
-	if err = b.store.Start(b.journal); err == nil && b.cluster == nil {
-		err = b.replaceGuest(o.FirstUser)
-	}
-	if err != nil {
-		return err
-	}
-	b.checkpointer.start(b, m, cmp.Or(o.Sizes.Checkpoint, defaultCheckpointSize))
-	if b.cluster == nil {
-		return nil
-	}
-	if err := b.cluster.Start(b.journal); err != nil {
-		b.checkpointer.stop()
-		return err
-	}
-	b.house.Go(func() { b.keepHouse(o.FirstUser) })
-	return nil
-}
-
-// readManifest returns the manifest, or reports that the directory is a new one.
-func (b *Broker) readManifest() (m manifest.Manifest, fresh bool, err error) {
-	found, err := manifest.Read(b.fs)
-	if errors.Is(err, fs.ErrNotExist) {
-		return m, true, checkUnused(b.fs)
-	} else if err != nil {
-		return m, false, err
-	}
-	aside, err := found.Mend(b.fs)
-	if problem := cmp.Or(found.Err, found.CopyErr); found.Err != nil || errors.Is(problem, vfs.ErrDamaged) {
-		b.log.Error("one of the manifest's two files is damaged or missing; the other has everything", "error", problem, "kept", aside)
-	}
-	return found.Manifest, false, err
-}
-
-// checkUnused makes sure that a directory without a manifest holds no messages,
-// which starting afresh would discard.
-func checkUnused(dir vfs.FS) error {
-	if f, err := dir.Open(manifest.Restoring); err == nil {
-		return errors.Join(errors.New("a restore into it did not finish: empty it, and restore again"), f.Close())
-	}
-	for _, sub := range []string{"journal", segment.Dir} {
-		names, err := dir.List(sub)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		if len(names) > 0 {
-			return fmt.Errorf("%s is missing, although %s has files", manifest.Name, sub)
-		}
-	}
-	return nil
-}
-
-func (b *Broker) replay(record []byte, end journal.Position) error {
-	switch kind := record[0]; {
-	case kind == cluster.RecordKind && b.cluster != nil:
-		return b.cluster.Replay(record, end)
-	case kind == queue.RecordKind:
-		return b.store.Replay(record)
-	case kind == topology.RecordKind:
-		return b.topology.Replay(record, end)
-	default:
-		return fmt.Errorf("the journal has a record of unknown kind %d", record[0])
-	}
 }
 
 // Journal is where front ends learn that a position has become durable.
@@ -318,7 +183,10 @@ func (b *Broker) release() (err error) {
 	if b.segments != nil {
 		b.segments.Close()
 	}
-	return errors.Join(err, b.lock.Close())
+	if b.lock != nil {
+		err = errors.Join(err, b.lock.Close())
+	}
+	return err
 }
 
 // hooks is the broker as queues see it.

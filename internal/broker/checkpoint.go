@@ -36,6 +36,8 @@ type checkpointer struct {
 	b        *Broker
 	interval int64
 	signal   chan struct{}
+	wake     chan struct{}
+	stirred  atomic.Bool // since the last tidy
 	requests chan chan error
 	quit     chan struct{}
 	done     chan struct{}
@@ -106,13 +108,22 @@ func (c *checkpointer) lagging() bool {
 	return debt > 2*limit
 }
 
+// stir says that there may be something to tidy. Without that, the goroutine sleeps.
+func (c *checkpointer) stir() {
+	if !c.stirred.Load() && !c.stirred.Swap(true) {
+		select {
+		case c.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
 func (c *checkpointer) run() {
 	defer close(c.done)
-	ticker := time.NewTicker(tidyInterval)
-	defer ticker.Stop()
-	seen := c.b.journal.End()
+	tick, seen := time.After(tidyInterval), c.b.journal.End()
 	for {
 		var err error
+		resting := false
 		select {
 		case <-c.quit:
 			return
@@ -125,13 +136,19 @@ func (c *checkpointer) run() {
 		case result := <-c.requests:
 			err = c.checkpoint(c.b.journal.End(), false)
 			result <- err
-		case <-ticker.C:
-			end := c.b.journal.End()
+		case <-c.wake:
+		case <-tick:
+			c.stirred.Store(false)
+			end, at := c.b.journal.End(), c.at
 			if end != seen && c.b.cluster == nil {
 				c.b.tidyLost()
 			}
 			err = c.tidy(end == seen)
-			seen = end
+			// While anything has a deadline, tidy also watches the machine's clock.
+			tick, seen, resting = nil, end, end == seen && c.at.Equal(at) && err == nil && !c.b.store.Expecting()
+		}
+		if tick == nil && !resting {
+			tick = time.After(tidyInterval)
 		}
 		if errors.Is(err, segment.ErrSync) {
 			c.b.fail(err)
@@ -155,6 +172,9 @@ func (c *checkpointer) checkpointBusy() error {
 // makes one if the machine's clock has been set, so that the next start allows for that.
 func (c *checkpointer) tidy(idle bool) error {
 	b := c.b
+	if idle {
+		b.journal.Idle()
+	}
 	// A checkpoint needs space before it gives any back, and a full disk has none.
 	if c.failing {
 		if err := b.segments.Abandon(c.syncJournal); err != nil {

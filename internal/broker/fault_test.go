@@ -3,6 +3,8 @@ package broker_test
 import (
 	"bytes"
 	"errors"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -131,7 +133,8 @@ func TestMissingSegmentIsReportedAndCostsOnlyItsMessages(t *testing.T) {
 			t.Fatalf("message %d is lost, and was not in %s", number, gone)
 		}
 	}
-	r.wantLogged("damaged messages", queue, gone)
+	r.wantLogged("segments are missing", "their file is missing", "leveret check", queue, gone)
+	bt.Equal(t, "the copies set aside", r.Core.DamagedCopies(), nil)
 }
 
 func TestFailedReadIsTriedAgain(t *testing.T) {
@@ -348,4 +351,43 @@ func TestDeadLettersThatAStopInterruptsMoveAfterIt(t *testing.T) {
 	ch = r.Channel(t)
 	drain(t, ch, dead, 0, smallBacklog)
 	ch.WantQueue(queue)
+}
+
+// Nothing holds a delivery back until the move that led to it is synced.
+func TestReplayThatACrashUndidIsMarkedRedeliveredWhenItIsMadeAgain(t *testing.T) {
+	r := newRig(t)
+	ch := r.Channel(t)
+	dead := ch.Queue(nil)
+	queue := ch.Queue(deadLettersTo(dead))
+	ch.Put(queue, "twice")
+	bt.Must(t, ch.Take(queue, "twice").Reject(false))
+	ch.Queue(nil) // It is synced after the dead letter.
+	replay := func() <-chan error {
+		url, done := "http://guest:guest@"+r.ServeAPI(t)+"/api/queues/%2F/"+dead+"/replay", make(chan error, 1)
+		go func() {
+			response, err := http.Post(url, "application/json", strings.NewReader("{}"))
+			if err == nil {
+				_, err = io.Copy(io.Discard, response.Body)
+				response.Body.Close()
+			}
+			done <- err
+		}()
+		return done
+	}
+
+	c, stalled := ch.SubscribeNoAck(queue), make(chan struct{})
+	r.disk.SetHook(func(op vfs.Op, _ string) error {
+		if op == vfs.OpWrite {
+			<-stalled
+		}
+		return nil
+	})
+	first := replay()
+	c.Next("twice")
+	r.cutPower(func() {
+		close(stalled)
+		bt.Must(t, bt.Receive(t, "the first replay", first))
+	})
+	bt.Must(t, bt.Receive(t, "the second replay", replay()))
+	bt.Equal(t, "redelivered", r.Channel(t).Take(queue, "twice").Redelivered, true)
 }

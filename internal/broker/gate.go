@@ -167,6 +167,7 @@ func (b *Broker) checkDisk() {
 		return
 	}
 	if low {
+		b.checkpointer.stir()
 		b.log.Warn("free disk space is low; publishers are blocked", "free", free, "limit", limit, "setting", "disk-free-limit")
 	} else {
 		b.log.Info("free disk space is back above its limit; publishers go on", "free", free)

@@ -21,6 +21,7 @@ type Moment struct {
 	manifest []byte
 	journal  *journal.Excerpt
 	segments []segment.Extent // those not copied yet
+	closed   func()
 }
 
 // Moment fixes the node's durable state, with every change that was made before
@@ -42,7 +43,7 @@ func (b *Broker) Moment() (*Moment, error) {
 		return nil, err
 	}
 	// The journal comes second, so that it knows why any segment has been abandoned.
-	m := &Moment{fs: b.fs, manifest: found.Data, segments: b.segments.Pin()}
+	m := &Moment{fs: b.fs, manifest: found.Data, segments: b.segments.Pin(), closed: b.checkpointer.stir}
 	m.journal = b.journal.Excerpt(found.From)
 	return m, nil
 }
@@ -82,4 +83,5 @@ func (m *Moment) Close() {
 		e.Release()
 	}
 	m.segments = nil
+	m.closed()
 }

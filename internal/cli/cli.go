@@ -54,6 +54,7 @@ type commands struct {
 	Definitions definitionsCmd `cmd:"" group:"Data" help:"Import and export users, policies and topology, as RabbitMQ does."`
 	Backup      backupCmd      `cmd:"" group:"Data" help:"Save a running broker's definitions and messages to a file."`
 	Restore     restoreCmd     `cmd:"" group:"Data" help:"Make a data directory from a backup."`
+	Check       checkCmd       `cmd:"" group:"Data" help:"Verify a stopped broker's data directory, and repair it."`
 
 	Perf       perfCmd       `cmd:"" group:"Tools" help:"Measure a broker under load."`
 	Version    versionCmd    `cmd:"" group:"Tools" help:"Print which build this is."`

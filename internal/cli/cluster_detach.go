@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
@@ -29,10 +28,7 @@ Examples:
 // Run shows what the node has, and detaches it if the user agrees.
 func (c *clusterDetachCmd) Run(ctx context.Context, out *output) error {
 	const budget = 128 << 20
-	if _, err := os.Stat(c.DataDir); err != nil {
-		return err
-	}
-	dir, err := vfs.OS(c.DataDir)
+	dir, err := vfs.Existing(c.DataDir, true)
 	if err == nil {
 		log := slog.New(slog.NewTextHandler(out.Err, &slog.HandlerOptions{Level: slog.LevelWarn}))
 		err = broker.Detach(broker.Options{FS: dir, Logger: log, MemoryBudget: budget}, func(s *broker.Salvage) error {

@@ -141,7 +141,7 @@ func Forgeries() (all [][][]byte) {
 				frame(way, frameCall, 93, callAsk, id, 2, 0), frame(way, frameCall, 94, callAsk, id, 1), frame(way, frameCall, 95, callAsk, id, 0)})
 	}
 	greeting := func(l lane) []byte {
-		return frame(asStranger, frameJSON, hello{identity: identity{"n1", 5, "CLUSTER", 2}, Version: protocolVersion, Lane: l, Boot: 9, Address: "n1:1"})
+		return frame(asStranger, frameJSON, hello{identity: identity{Name: "n1", Incarnation: 5, Cluster: "CLUSTER", Number: 2}, Version: protocolVersion, Lane: l, Boot: 9, Address: "n1:1"})
 	}
 	raft := func(m *pb.Message) []byte {
 		m.To, m.From, m.Term = new(replicaID(3, 0)), new(replicaID(2, 0)), new(uint64(2))

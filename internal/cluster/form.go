@@ -91,6 +91,9 @@ func (n *Node) askAll(lane lane) (answers []hello) {
 
 func (n *Node) tryToForm(impatient bool) error {
 	others, used := n.askAll(laneProbe), n.topology.Used()
+	if cluster := n.identity.Load().Rejoins; cluster != "" {
+		return n.rejoin(cluster, others)
+	}
 	if slices.ContainsFunc(others, func(h hello) bool { return h.Cluster != "" }) {
 		if used {
 			return errOwnData
@@ -144,7 +147,7 @@ func (n *Node) found() error {
 // no one, until that is durable.
 func (n *Node) enter(plan *Plan, prepare func()) error {
 	me := *n.identity.Load()
-	me.Cluster, me.Number = plan.Cluster, plan.member(n.Name).Number
+	me.Cluster, me.Number, me.Rejoins = plan.Cluster, plan.member(n.Name).Number, ""
 	n.mu.Lock()
 	prepare()
 	n.entering = &me

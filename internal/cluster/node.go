@@ -121,6 +121,8 @@ type identity struct {
 	// Cluster and Number are set once it has joined.
 	Cluster string `json:"cluster"`
 	Number  uint32 `json:"number"`
+	// Rejoins is the cluster that it was in before a repair, until it has joined again.
+	Rejoins string `json:"rejoins,omitempty"`
 }
 
 // New returns a node that listens, and is not yet talking to others. It makes

@@ -12,13 +12,19 @@ import (
 
 // The queues' section of the manifest. Integers are varints unless marked.
 //
-//	queue:  id | opened u8 | levels | levels × level | deaths | deaths × (span | reason u8) |
+//	queue:  id | flags u8 | levels | levels × level | deaths | deaths × (span | reason u8) |
 //	        ids | ids × (hash 16 B | time u64)
 //	level:  delivered ref | next ref | blocks | blocks × block
 //	block:  first ref | count | file | offset | size | rows | body bytes | stale u8 |
 //	        earliest deadline | next deadline | gone words | planes | planes × words | index
 //	index:  count | count × (position in the block | time after the one before): the next to expire
 //	words:  count | count × u64
+
+// The flags of a queue.
+const (
+	flagOpened = 1 << iota
+	flagFoundling
+)
 
 // maxPlanes bounds the bits of a delivery count.
 const maxPlanes = 63
@@ -123,7 +129,14 @@ func (q *Queue) describe(w *codec.Writer, final bool, survey *segment.Survey) bo
 	}
 
 	w.Uint(uint64(q.id))
-	w.Bool(opened)
+	var flags byte
+	if opened {
+		flags = flagOpened
+	}
+	if q.Foundling() {
+		flags |= flagFoundling
+	}
+	w.Byte(flags)
 	w.Int(int64(len(levels)))
 	for _, l := range levels {
 		writeRef(w, l.level.delivered)
@@ -179,9 +192,13 @@ func (b *block) describe(w *codec.Writer) {
 func (s *Store) Restore(section []byte) error {
 	r := &codec.Reader{Rest: section}
 	for r.More() {
-		q := s.lookup(ID(r.Uint()))
+		id, flags := ID(r.Uint()), r.Byte()
+		q := s.lookup(id)
+		if q == &s.nobody && flags&flagFoundling != 0 {
+			q = s.addFoundling(id)
+		}
 		q.mu.Lock()
-		q.opened = r.Bool()
+		q.opened = flags&flagOpened != 0
 		for range r.Count() {
 			delivered, reach := readRef(r), readRef(r)
 			l := q.level(delivered.level())

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/store/segment"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
 )
 
@@ -122,7 +123,7 @@ func (q *Queue) fetch(b *block) {
 	var job func(w *Work)
 	job = func(w *Work) {
 		if err := q.load(w, b); err != nil {
-			q.store.log.Error("cannot read messages back from disk; will try again", "error", err)
+			q.store.log.Error("cannot read messages back from disk; will try again. If a sector is bad, stop the broker and run 'leveret check'", "error", err)
 			time.AfterFunc(retryDelay, func() { q.store.workers.run(job) })
 		}
 	}
@@ -142,20 +143,17 @@ func (q *Queue) load(w *Work, b *block) error {
 	q.mu.Unlock()
 
 	var u unpacked
+	var fault segment.Fault
 	var copyName string
 	if wanted {
 		var err error
 		if u, err = q.readMended(b.first, from); err != nil {
 			return err
 		}
-		if u.soundRows < from.rows {
-			copyName, err = q.store.segments.SetAside(from.Extent, u.data.B[:from.Size])
-			if vfs.IsNoSpace(err) {
-				// Waiting for room would stop the consumers that make it.
-				copyName = "none: " + err.Error()
-			} else if err != nil {
+		if u.soundRows < from.rows && q.store.audit == nil && len(q.lacking(b.first, from, &u)) > 0 {
+			if fault, copyName, err = q.setAside(from, &u); err != nil {
 				u.release()
-				return fmt.Errorf("setting aside damaged messages of %s from %s: %w", q.owner, from.File.Name(), err)
+				return err
 			}
 		}
 	}
@@ -177,16 +175,38 @@ func (q *Queue) load(w *Work, b *block) error {
 	w.unlock()
 	if damaged > 0 {
 		q.store.damaged.Add(uint64(damaged))
-		q.store.log.Error("damaged messages were found on disk and will not be delivered",
-			"queue", q.owner.String(), "messages", damaged, "file", from.File.Name(), "offset", from.Offset, "copy", copyName)
+		what := "damaged messages were found on disk and will not be delivered"
+		if fault == segment.Missing {
+			what = "messages are lost, because their file is missing"
+		}
+		q.store.log.Error(what+"; "+CheckAdvice, "queue", q.owner.String(), "messages", damaged,
+			"file", from.File.Name(), "offset", from.Offset, "problem", fault, "copy", copyName)
 	}
 	return nil
+}
+
+// CheckAdvice goes with every report of damage.
+const CheckAdvice = "with the broker stopped, 'leveret check' lists all damage"
+
+// setAside keeps what was read of a damaged extent, and returns the name of the copy.
+func (q *Queue) setAside(from saved, u *unpacked) (fault segment.Fault, copyName string, err error) {
+	segments := q.store.segments
+	if fault = segments.Diagnose(from.Extent); fault == segment.Missing {
+		return fault, "none", nil
+	}
+	copyName, err = segments.SetAside(from.Extent, u.data.B[:from.Size])
+	if vfs.IsNoSpace(err) {
+		return fault, "none: " + err.Error(), nil // waiting for room would stop the consumers that make it
+	} else if err != nil {
+		err = fmt.Errorf("setting aside damaged messages of %s from %s: %w", q.owner, from.File.Name(), err)
+	}
+	return fault, copyName, err
 }
 
 // readMended is readBack, with what other replicas have in place of any damage.
 func (q *Queue) readMended(first Ref, from saved) (unpacked, error) {
 	u, err := q.readBack(first, from)
-	if err != nil || u.soundRows == from.rows || q.replica == nil {
+	if err != nil || u.soundRows == from.rows || q.replica == nil || q.replica.remote == nil || q.store.audit != nil {
 		return u, err
 	}
 	return q.mend(first, from, u)

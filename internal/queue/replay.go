@@ -41,7 +41,7 @@ func (w *Work) Replay(record []byte) error {
 		kind, id := opKind(r.Byte()), ID(r.Uint())
 		if q == nil || q.id != id {
 			w.endReplay(q)
-			q = w.store.lookup(id)
+			q = w.store.target(id)
 			w.lock(q)
 		}
 		w.replay(q, kind, r, messages)
@@ -87,12 +87,16 @@ func (w *Work) replay(q *Queue, kind opKind, r *codec.Reader, messages []numbere
 func (q *Queue) replay(kind opKind, r *codec.Reader) {
 	switch kind {
 	case opRemove:
-		for b, part := range q.split(readSpan(r)) {
+		s := readSpan(r)
+		q.store.audit.removed(s)
+		for b, part := range q.split(s) {
 			q.remove(b, part)
 		}
 	case opDrop:
 		first := readRef(r)
-		q.removeRange(first, first+Ref(r.UpTo(1<<(levelShift-2))))
+		end := first + Ref(r.UpTo(1<<(levelShift-2)))
+		q.store.audit.dropped(first, end)
+		q.removeRange(first, end)
 	case opDoom:
 		q.redoom(readSpan(r), readReason(r))
 	case opReturns:
@@ -128,7 +132,9 @@ func (w *Work) replayPut(q *Queue, r *codec.Reader, messages []numbered) {
 		return
 	}
 	if s := w.store; count > 0 && !s.running() {
-		s.replayed = max(s.replayed, messages[at].Time)
+		if s.audit.put(ref, count, messages[at].Time); s.audit == nil || !s.audit.suspecting {
+			s.replayed = max(s.replayed, messages[at].Time)
+		}
 	}
 	if q.deleted {
 		return

@@ -133,7 +133,11 @@ func (s *Scan) next(from, end Ref) (Ref, error) {
 			return end, err
 		}
 		s.held = u.contents
-		s.found = slices.DeleteFunc(s.found, func(m Sighting) bool { return !u.has(b.first, m.Ref) })
+		listed := len(s.found)
+		if s.found = slices.DeleteFunc(s.found, func(m Sighting) bool { return !u.has(b.first, m.Ref) }); len(s.found) < listed {
+			q.store.log.Error("damaged messages were found on disk and passed over; "+CheckAdvice,
+				"queue", q.owner.String(), "messages", listed-len(s.found), "file", saved.File.Name(), "offset", saved.Offset)
+		}
 	}
 	for i := range s.found {
 		s.held.read(b.index(s.found[i].Ref), &s.found[i].Message)

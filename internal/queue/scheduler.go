@@ -62,6 +62,13 @@ func (p *workers) close() {
 	p.wg.Wait()
 }
 
+// Expecting reports that some queue waits for a time to come.
+func (s *Store) Expecting() bool {
+	s.timers.mu.Lock()
+	defer s.timers.mu.Unlock()
+	return len(s.timers.queues) > 0
+}
+
 // timers wakes each queue at the time that it asked for, with one timer.
 type timers struct {
 	store *Store

@@ -58,6 +58,8 @@ type Store struct {
 	journal atomic.Pointer[journal.Journal] // nil during recovery
 	nobody  Queue                           // stands in for queues that recovery hears of but that are gone
 
+	audit *Audit // nil unless the node is being checked
+
 	pager    pager
 	timers   timers
 	workers  workers
@@ -68,8 +70,9 @@ type Store struct {
 	ids      atomic.Int64 // remembered for deduplication
 	watchers watchers
 
-	mu     sync.Mutex
-	queues map[ID]*Queue
+	mu         sync.Mutex
+	queues     map[ID]*Queue
+	foundlings []*Queue
 }
 
 // NewStore returns a store without queues, which the caller must Close.
@@ -81,7 +84,7 @@ func NewStore(o Options) *Store {
 		clock:     o.Clock,
 		queues:    map[ID]*Queue{},
 	}
-	s.nobody.deleted = true
+	s.nobody.store, s.nobody.deleted = s, true
 	s.watchers.local.signal = make(chan struct{}, 1)
 	s.timers.store, s.workers.store = s, s
 	s.pager.start(s)
@@ -101,8 +104,11 @@ func (s *Store) Reach(at int64) {
 // must have reached that before Start, whatever the machine's clock says.
 func (s *Store) Replayed() int64 { return s.replayed }
 
-// Create adds an empty queue.
+// Create adds a queue, which is empty unless a foundling has its id.
 func (s *Store) Create(id ID, owner Owner, durable bool, cfg Config) *Queue {
+	if q := s.adopt(id, owner, cfg); q != nil {
+		return q
+	}
 	return s.add(&Queue{id: id, owner: owner, durable: durable, cfg: cfg})
 }
 

@@ -25,6 +25,8 @@ import (
 const (
 	// FileName is the file's name in the data directory.
 	FileName = "history"
+	// DamagedName is where one that cannot be read is set aside.
+	DamagedName = FileName + ".damaged"
 
 	fileMagic   = "history\n"
 	fileVersion = 1
@@ -142,8 +144,7 @@ func (t *Tracker) load() {
 		since, timelines, err = decode(data)
 	}
 	if err != nil {
-		const aside = FileName + ".damaged"
-		t.log.Warn("the history of rates and peaks cannot be read; it is set aside and begins again", "file", aside, "error", errors.Join(err, dir.Rename(FileName, aside)))
+		t.log.Warn("the history of rates and peaks cannot be read; it is set aside and begins again", "file", DamagedName, "error", errors.Join(err, dir.Rename(FileName, DamagedName)))
 		return
 	}
 	// If the clock has been set back, so is the past.
@@ -193,6 +194,12 @@ func (r *recorder) resume(s subject, past *saved) {
 		r.wake(s)
 		r.add(l, r.to, &values, &change)
 	}
+}
+
+// Verify returns why the file's content cannot be read, or nil.
+func Verify(data []byte) error {
+	_, _, err := decode(data)
+	return err
 }
 
 func decode(data []byte) (since second, timelines []saved, err error) {

@@ -209,6 +209,7 @@ func (t *Topology) Install(w *queue.Work, snapshot []byte) error {
 		}
 	}
 	t.nextID, t.index, t.snapshot = nextID, index, nil
+	t.store.SettleFoundlings(w)
 	return nil
 }
 

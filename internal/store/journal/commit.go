@@ -16,6 +16,7 @@ type committer struct {
 	tail      tail
 	group     []batch // taken, and not yet written
 	onFailure func(error)
+	onCommit  func()
 }
 
 func (c *committer) run() {
@@ -44,6 +45,12 @@ func (c *committer) commitUntilClosed() error {
 		}
 		busy := len(c.group) > 0
 		err := c.commit(false)
+		if busy && c.onCommit != nil {
+			c.onCommit()
+		} else if !busy && err == nil && j.idle.Load() && j.Err() == nil {
+			j.idle.Store(false)
+			err = c.vouch()
+		}
 		starved := errors.Is(err, errNoFile)
 		if err != nil && !starved || j.Err() != nil {
 			return err

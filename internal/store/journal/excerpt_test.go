@@ -12,7 +12,7 @@ import (
 func copyOf(t *testing.T, e *Excerpt) (vfs.FS, error) {
 	defer e.Close()
 	fs := vfs.NewMem()
-	must(t, fs.MkdirAll(directory))
+	must(t, fs.MkdirAll(Dir))
 	return fs, e.Copy(func(name string, data []byte) error { return vfs.WriteAtomic(fs, name, data) })
 }
 

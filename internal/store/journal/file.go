@@ -7,11 +7,12 @@ import (
 )
 
 const (
-	directory  = "journal"
-	nameFormat = directory + "/%016x-%016x.log"
+	// Dir holds the journal, inside the data directory.
+	Dir        = "journal"
+	nameFormat = Dir + "/%016x-%016x.log"
 	// newFileName is where a file is given its size. So a file with a number
 	// has all of its space, whenever the power fails.
-	newFileName = directory + "/new.tmp"
+	newFileName = Dir + "/new.tmp"
 	// StartedName is an empty file, made once the journal has its first. Until a
 	// checkpoint names a position, nothing else tells a journal that has been
 	// deleted from one that is new.
@@ -26,6 +27,12 @@ func (id fileID) name() string { return fmt.Sprintf(nameFormat, id.number, id.sa
 func parseName(name string) (id fileID, ok bool) {
 	_, err := fmt.Sscanf(name, nameFormat, &id.number, &id.salt)
 	return id, err == nil && id.name() == name
+}
+
+// Owns reports whether a path in the data directory is one that the journal uses.
+func Owns(name string) bool {
+	_, numbered := parseName(name)
+	return numbered || name == newFileName || name == StartedName
 }
 
 // file is a journal file. It passes from the supply to the tail and back, and

@@ -33,7 +33,7 @@ import (
 // offset tells damage from a torn write: see (*recovery).cutTail.
 //
 // A batch without a payload takes up no positions. There are two: the seal, and
-// the one that Close writes to vouch for the last group.
+// the one that Idle and Close write to vouch for the last group.
 const (
 	blockSize    = vfs.BlockSize
 	headerSize   = 48

@@ -37,7 +37,7 @@ const (
 
 var (
 	// ErrDamaged marks errors that mean that synced data is corrupt or gone.
-	ErrDamaged = errors.New("journal is damaged")
+	ErrDamaged = fmt.Errorf("journal is %w", vfs.ErrDamaged)
 	// ErrClosed is the error of a journal that was closed without a failure.
 	ErrClosed = errors.New("journal is closed")
 )
@@ -57,6 +57,8 @@ type Options struct {
 	// OnFailure is called once if the journal fails, before waiters are woken.
 	// It runs on the journal's goroutine, so it must not call Wait or Close.
 	OnFailure func(error)
+	// OnCommit is called on the same goroutine after each group. It must not block.
+	OnCommit func()
 }
 
 // Journal is an open journal. Its methods may be called concurrently.
@@ -69,7 +71,8 @@ type Journal struct {
 	durable atomic.Uint64
 	err     atomic.Pointer[error]
 	closing atomic.Bool
-	wake    signal // of the committing goroutine
+	idle    atomic.Bool // see Idle
+	wake    signal      // of the committing goroutine
 	running sync.WaitGroup
 }
 
@@ -82,8 +85,8 @@ type Journal struct {
 // before any position given to Release. Open releases what lies before it.
 //
 // If synced data is corrupt or missing, the error matches ErrDamaged and the
-// files stay as they are. The one exception is the last group before a crash,
-// where damage cannot be told from a torn write: it is cut, and logged.
+// files stay as they are. The one exception is the last group before a crash
+// with no Idle between, where damage cannot be told from a torn write: it is cut, and logged.
 func Open(fs vfs.FS, from Position, o Options, replay func(record []byte, end Position) error) (*Journal, error) {
 	if o.FileSize == 0 {
 		o.FileSize = defaultFileSize
@@ -100,7 +103,7 @@ func Open(fs vfs.FS, from Position, o Options, replay func(record []byte, end Po
 	j.pending.start(j, found)
 	j.durable.Store(uint64(found.end))
 
-	c := &committer{journal: j, tail: found.tail, onFailure: o.OnFailure}
+	c := &committer{journal: j, tail: found.tail, onFailure: o.OnFailure, onCommit: o.OnCommit}
 	j.running.Go(c.run)
 	j.running.Go(func() { j.supply.run(j.wake, j.fail) })
 	return j, nil
@@ -149,6 +152,13 @@ func (j *Journal) Release(p Position) { j.supply.release(min(p, j.Durable())) }
 func (j *Journal) Trim() {
 	j.pending.trim()
 	j.supply.trim()
+}
+
+// Idle says that no record is expected soon. The journal then notes that its last
+// group was synced, so that later damage to it cannot pass for a torn write.
+func (j *Journal) Idle() {
+	j.idle.Store(true)
+	j.wake.send()
 }
 
 // Close makes every record appended before it durable, wakes all waiters and

@@ -80,11 +80,11 @@ func appendSynced(t testing.TB, j *Journal, sizes ...int) (entries []entry) {
 
 func fileNames(t testing.TB, fs vfs.FS) (names []string) {
 	t.Helper()
-	bases, err := fs.List(directory)
+	bases, err := fs.List(Dir)
 	must(t, err)
 	for _, base := range bases {
 		if strings.HasSuffix(base, ".log") {
-			names = append(names, directory+"/"+base)
+			names = append(names, Dir+"/"+base)
 		}
 	}
 	return names

@@ -52,9 +52,10 @@ var errBadLength = errors.New("a record has an impossible length")
 // assembler turns the payloads of batches back into records.
 type assembler struct {
 	replay  func(record []byte, end Position) error
-	end     Position // of the last whole record
-	partial []byte   // the start of a record that spans batches
-	missing int      // bytes that it lacks
+	end     Position   // of the last whole record
+	partial []byte     // the start of a record that spans batches
+	missing int        // bytes that it lacks
+	heir    *assembler // while it looks for the first record after a hole
 }
 
 // feed replays the records that end in payload, which starts at position.

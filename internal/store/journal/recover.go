@@ -30,25 +30,32 @@ type recovery struct {
 	window  window
 	records assembler
 	tail    tail // how far the reading has come
+	index   int  // of the tail's file
+	torn    bool
 	reached bool // it has come to from
 	started bool // StartedName exists
 }
 
-func damaged(f *file, offset int64, problem string) error {
-	return fmt.Errorf("%w: %s at offset %d: %s", ErrDamaged, f.name(), offset, problem)
+func damaged(f *file, offset int64, problem string) *Damage {
+	return &Damage{f.name(), offset, problem}
 }
 
-func missing(number uint64) error {
-	return fmt.Errorf("%w: %s/%016x-*.log is missing", ErrDamaged, directory, number)
+func missing(number uint64) *Damage {
+	return &Damage{fmt.Sprintf("%s/%016x-*.log", Dir, number), -1, "the file is missing"}
+}
+
+func newRecovery(fs vfs.FS, from Position, logger *slog.Logger) *recovery {
+	return &recovery{
+		fs: fs, logger: logger, from: from, reached: from == 0,
+		starts:  map[*file]Position{},
+		records: assembler{end: from},
+		tail:    tail{restarted: true},
+	}
 }
 
 func recoverFiles(fs vfs.FS, from Position, logger *slog.Logger, replay func([]byte, Position) error) (*recovered, error) {
-	r := &recovery{
-		fs: fs, logger: logger, from: from, reached: from == 0,
-		starts:  map[*file]Position{},
-		records: assembler{replay: replay, end: from},
-		tail:    tail{restarted: true},
-	}
+	r := newRecovery(fs, from, logger)
+	r.records.replay = replay
 	if err := r.list(); err != nil {
 		return nil, err
 	}
@@ -64,22 +71,22 @@ func recoverFiles(fs vfs.FS, from Position, logger *slog.Logger, replay func([]b
 
 // list finds the files, and where each starts.
 func (r *recovery) list() error {
-	if err := r.fs.MkdirAll(directory); err != nil {
+	if err := r.fs.MkdirAll(Dir); err != nil {
 		return err
 	}
 	// A process that was killed may have left names that are not durable.
-	if err := errors.Join(r.fs.SyncDir("."), r.fs.SyncDir(directory)); err != nil {
+	if err := errors.Join(r.fs.SyncDir("."), r.fs.SyncDir(Dir)); err != nil {
 		return err
 	}
 	names, err := r.fs.List(".")
 	if r.started = slices.Contains(names, StartedName); err == nil {
-		names, err = r.fs.List(directory)
+		names, err = r.fs.List(Dir)
 	}
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		if id, ok := parseName(directory + "/" + name); ok {
+		if id, ok := parseName(Dir + "/" + name); ok {
 			f := &file{fileID: id}
 			if err := r.readStart(f); err != nil {
 				return err
@@ -115,7 +122,7 @@ func (r *recovery) readStart(f *file) error {
 // holds the byte before from.
 func (r *recovery) firstFile() (int, error) {
 	if len(r.files) == 0 {
-		return 0, fmt.Errorf("%w: the files in %s/ are missing", ErrDamaged, directory)
+		return 0, &Damage{Dir + "/", -1, "its files are missing"}
 	}
 	if r.from == 0 {
 		if r.files[0].number != 1 {
@@ -129,43 +136,51 @@ func (r *recovery) firstFile() (int, error) {
 			return i, nil
 		}
 	}
-	if _, ok := r.starts[r.files[0]]; ok {
-		return 0, missing(r.files[0].number - 1)
-	}
-	return 0, damaged(r.files[0], 0, "its first batch is corrupt, or the file before it is missing")
+	return 0, r.noStart(r.files[0])
 }
 
-func (r *recovery) read() (*recovered, error) {
-	first, err := r.firstFile()
-	if err != nil {
-		return nil, err
+// noStart is the damage when the starting position is in no file before f, and not in f.
+func (r *recovery) noStart(f *file) error {
+	if _, ok := r.starts[f]; ok {
+		return missing(f.number - 1)
 	}
-	last := first
-	for {
-		f := r.files[last]
-		sealed, err := r.readFile(f)
-		if err != nil {
-			return nil, err
-		}
-		if !sealed {
-			break
-		}
-		if last++; last == len(r.files) || r.files[last].number != f.number+1 {
-			return nil, missing(f.number + 1)
+	return damaged(f, 0, "its first batch is corrupt, or the file before it is missing")
+}
+
+// readOn replays from the tail to the end of the journal.
+func (r *recovery) readOn() error {
+	for ; ; r.index, r.tail.offset = r.index+1, 0 {
+		f, later := r.files[r.index], r.files[r.index+1:]
+		switch sealed, err := r.readFile(f); {
+		case err != nil:
+			return err
+		case !sealed:
+			return r.cutTail(later)
+		case len(later) > 0 && later[0].number > f.number+1 && r.tail.position < r.from:
+			return r.noStart(later[0]) // f had been released
+		case len(later) == 0 || later[0].number != f.number+1:
+			return missing(f.number + 1)
 		}
 		// A process that was killed may have written the seal and not synced it.
-		if _, written := r.starts[r.files[last]]; !written {
+		if _, written := r.starts[later[0]]; !written {
 			if err := f.handle.Sync(); err != nil {
-				return nil, err
+				return err
 			}
 		}
 		f.close()
 		f.next = r.tail.position
 	}
-	if err := r.cutTail(r.files[last+1:]); err != nil {
+}
+
+func (r *recovery) read() (*recovered, error) {
+	first, err := r.firstFile()
+	if r.index = first; err == nil {
+		err = r.readOn()
+	}
+	if err != nil {
 		return nil, err
 	}
-
+	last := r.index
 	found := &recovered{end: r.records.end, tail: r.tail, sealed: slices.Clone(r.files[first:last]), unmarked: r.from == 0 && !r.started}
 	for i := last + 1; i < len(r.files); i++ {
 		// A crash can undo a deletion and keep the next file of that number.
@@ -179,12 +194,13 @@ func (r *recovery) read() (*recovered, error) {
 	return found, nil
 }
 
-// readFile replays f up to its seal, or up to the first batch that is not whole.
+// readFile replays f from the tail up to its seal, or up to the first batch that is not whole.
 func (r *recovery) readFile(f *file) (sealed bool, err error) {
 	t := &r.tail
-	t.file, t.offset = f, 0
-	if err := f.open(r.fs); err != nil {
-		return false, err
+	if t.file = f; f.handle == nil {
+		if err := f.open(r.fs); err != nil {
+			return false, err
+		}
 	}
 	for t.offset < f.size {
 		h, ok, err := r.header(t.offset)
@@ -195,7 +211,7 @@ func (r *recovery) readFile(f *file) (sealed bool, err error) {
 		case h.position != t.position:
 			return false, damaged(f, t.offset, fmt.Sprintf("the batch has position %d, not %d", h.position, t.position))
 		case h.size() > min(maxBatchSize, f.size-t.offset):
-			return false, damaged(f, t.offset, "the batch is longer than the file allows")
+			return false, damaged(f, t.offset, "the file has been cut short within a batch")
 		}
 		if ok, err := r.replayBatch(h); !ok {
 			return false, err
@@ -242,7 +258,7 @@ func (r *recovery) replayBatch(h header) (ok bool, err error) {
 	case h.flags&flagRestart != 0:
 		r.records.missing = 0
 	}
-	if err = r.records.feed(payload, start); errors.Is(err, errBadLength) {
+	if err = r.records.feed(r.records.resume(h, payload, start)); errors.Is(err, errBadLength) {
 		err = damaged(t.file, t.offset, err.Error())
 	}
 	return err == nil, err
@@ -275,7 +291,7 @@ func (r *recovery) cutTail(later []*file) error {
 			torn = append(torn, offset)
 		}
 	}
-	if len(torn) > 0 || r.records.missing > 0 {
+	if r.torn = len(torn) > 0 || r.records.missing > 0; r.torn {
 		r.logger.Warn("cut an unfinished write from the end of the journal", "file", t.file.name(), "offset", t.offset)
 	}
 	for _, offset := range torn {

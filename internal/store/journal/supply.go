@@ -175,7 +175,7 @@ func (s *supply) prepare(size int64) error {
 	}
 
 	f := s.free[0]
-	if err := s.fs.SyncDir(directory); err != nil {
+	if err := s.fs.SyncDir(Dir); err != nil {
 		return err
 	}
 	if err := f.open(s.fs); err != nil {

@@ -16,7 +16,7 @@ import (
 
 // Write replaces the manifest and its copy, each atomically and durably.
 func Write(dir vfs.FS, m Manifest) error {
-	data := m.encode()
+	data := m.Encode()
 	if err := vfs.WriteAtomic(dir, Name, data); err != nil {
 		return err
 	}

@@ -54,7 +54,8 @@ func (m Manifest) Size() int64 {
 	return int64(len(m.Topology) + len(m.Queues) + len(m.Cluster) + len(m.Clock))
 }
 
-func (m Manifest) encode() []byte {
+// Encode returns the file's content.
+func (m Manifest) Encode() []byte {
 	w := append(make(codec.Writer, 0, m.Size()+64), magic...)
 	w = binary.LittleEndian.AppendUint32(w, Version)
 	w.Word(uint64(m.From))

@@ -50,7 +50,7 @@ func TestAnyFlippedBitOrCutIsRefused(t *testing.T) {
 }
 
 func TestEitherFileMendsTheOther(t *testing.T) {
-	older := Manifest{From: 1}.encode()
+	older := Manifest{From: 1}.Encode()
 	for _, name := range []string{Name, Copy} {
 		for harm, content := range map[string][]byte{"missing": nil, "damaged": []byte("noise"), "behind": older} {
 			if name == Name && harm == "behind" {

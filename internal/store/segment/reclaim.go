@@ -13,7 +13,10 @@ type Survey struct {
 }
 
 // Thin notes that about n bytes of some extent are no longer wanted.
-func (s *Set) Thin(n int64) { s.thinned.Add(n) }
+func (s *Set) Thin(n int64) {
+	s.thinned.Add(n)
+	s.OnGarbage()
+}
 
 // Thinned reports that enough has become garbage to be worth a survey.
 func (s *Set) Thinned() bool { return s.thinned.Load() > s.fileSize/64 }

@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path"
 	"strconv"
 	"strings"
 	"sync"
@@ -53,8 +52,8 @@ func (e Extent) Retain() Extent {
 
 // Release drops a reference. It does no I/O, and the zero Extent is allowed.
 func (e Extent) Release() {
-	if e.File != nil {
-		e.File.refs.Add(-1)
+	if e.File != nil && e.File.refs.Add(-1) == 0 {
+		e.File.set.OnGarbage()
 	}
 }
 
@@ -68,9 +67,11 @@ func (e Extent) Supersede() {
 
 // File is one segment.
 type File struct {
-	Number uint64
-	refs   atomic.Int64
-	sparse atomic.Bool
+	Number  uint64
+	set     *Set
+	claimed int64 // how much of it the manifest named at Open
+	refs    atomic.Int64
+	sparse  atomic.Bool
 	// superseded is set once the manifest may need the file for live messages
 	// that no queue looks for in it.
 	superseded atomic.Bool
@@ -92,6 +93,10 @@ func (f *File) Sparse() bool { return f.sparse.Load() }
 
 // Set is a node's segments.
 type Set struct {
+	// OnGarbage is called when there may be space to give back. It must not block,
+	// and may be replaced only before the first use of the set.
+	OnGarbage func()
+
 	fs       vfs.FS
 	fileSize int64
 	written  atomic.Int64
@@ -118,30 +123,35 @@ func Open(fs vfs.FS, fileSize int64) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Set{fs: fs, fileSize: fileSize, files: map[uint64]*File{}, unsynced: map[*File]struct{}{}}
+	s := &Set{OnGarbage: func() {}, fs: fs, fileSize: fileSize, files: map[uint64]*File{}, unsynced: map[*File]struct{}{}}
 	for _, name := range names {
-		digits, ok := strings.CutSuffix(name, suffix)
-		number, err := strconv.ParseUint(digits, 10, 64)
-		if !ok || err != nil {
+		number, ok := parseName(Dir + "/" + name)
+		if !ok {
 			continue
 		}
 		f := s.file(number)
-		h, err := fs.Open(f.Name())
-		if err != nil {
-			return nil, err
-		}
-		f.size, err = h.Size()
-		if err = errors.Join(err, h.Close()); err != nil {
+		if f.size, err = s.sizeOf(f); err != nil {
 			return nil, err
 		}
 	}
 	return s, nil
 }
 
+func parseName(name string) (number uint64, ok bool) {
+	number, err := strconv.ParseUint(strings.TrimSuffix(strings.TrimPrefix(name, Dir+"/"), suffix), 10, 64)
+	return number, err == nil && (&File{Number: number}).Name() == name
+}
+
+// Owns reports whether a path in the data directory is that of a segment.
+func Owns(name string) bool {
+	_, ok := parseName(name)
+	return ok
+}
+
 func (s *Set) file(number uint64) *File {
 	f := s.files[number]
 	if f == nil {
-		f = &File{Number: number, lastLive: -1}
+		f = &File{Number: number, set: s, lastLive: -1}
 		s.files[number] = f
 		s.next = max(s.next, number+1)
 	}
@@ -154,7 +164,7 @@ func (s *Set) Extent(number uint64, offset, size int64) Extent {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f := s.file(number)
-	f.listed = true
+	f.listed, f.claimed = true, max(f.claimed, offset+size)
 	return Extent{f, offset, size}.Retain()
 }
 
@@ -259,15 +269,6 @@ func (s *Set) closeReader(f *File) {
 		_ = (*h).Close() // nothing was written through it
 		s.readers.Add(-1)
 	}
-}
-
-// SetAside keeps a copy of a damaged extent, and returns the copy's name.
-func (s *Set) SetAside(e Extent, data []byte) (string, error) {
-	name := fmt.Sprintf("%s/%s-%d", vfs.DamagedDir, path.Base(e.File.Name()), e.Offset)
-	if err := s.fs.MkdirAll(vfs.DamagedDir); err != nil {
-		return "", err
-	}
-	return name, vfs.WriteAtomic(s.fs, name, data)
 }
 
 // Sync makes every durable extent written so far safe. Writes go on meanwhile.

@@ -4,7 +4,9 @@ package vfs
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,6 +17,14 @@ const (
 	// ErrBadSector is the error of a read that the disk cannot serve.
 	ErrBadSector = unix.EIO
 )
+
+// checkOwner keeps root from making files that the broker's own user could not open.
+func checkOwner(info os.FileInfo) error {
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok && os.Geteuid() == 0 && stat.Uid != 0 {
+		return fmt.Errorf("it belongs to user %[1]d, who could not open files that root makes: run this with sudo -u '#%[1]d'", stat.Uid)
+	}
+	return nil
+}
 
 func rename(from, to string) error { return os.Rename(from, to) }
 

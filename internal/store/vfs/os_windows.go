@@ -14,6 +14,9 @@ const (
 	ErrBadSector = windows.ERROR_CRC
 )
 
+// checkOwner has nothing to refuse: new files inherit the directory's permissions.
+func checkOwner(os.FileInfo) error { return nil }
+
 // rename writes through, because a directory cannot be synced afterwards.
 func rename(from, to string) error {
 	source, sourceErr := windows.UTF16PtrFromString(from)

@@ -107,11 +107,14 @@ func ReadFile(fs FS, name string) (data []byte, err error) {
 	return data, nil
 }
 
+// TemporarySuffix ends the name of a file that WriteAtomic has yet to finish.
+const TemporarySuffix = ".tmp"
+
 // WriteAtomic durably replaces a file. After a crash or an error the file has
 // either all of its old content or all of data. A crash may leave name+".tmp"
 // behind, which the next call reuses.
 func WriteAtomic(fs FS, name string, data []byte) error {
-	temporary := name + ".tmp"
+	temporary := name + TemporarySuffix
 	f, err := fs.Create(temporary)
 	if err != nil {
 		return err

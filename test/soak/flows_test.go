@@ -67,7 +67,7 @@ func newFlows(cycle time.Duration) []*flow {
 			shape: func(m *message) { halfTransient(m); m.size = 30<<10 + rand.N(1<<20) }},
 		{name: "fanout", rate: 100, exchange: "fanout", shape: halfTransient, sinks: []*sink{
 			{queue: "fanout.classic", keys: []string{""}},
-			{queue: "fanout.quorum", keys: []string{""}, args: amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": -1}},
+			{queue: "fanout.quorum", keys: []string{""}, args: amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 1000}},
 			{queue: "fanout.slow", keys: []string{""}, away: partOf(cycle, 0.8)},
 		}},
 		{name: "topic", rate: 100, exchange: "topic", sinks: []*sink{

@@ -61,7 +61,9 @@ func Launch(t testing.TB, cmd *exec.Cmd) *Process {
 		_ = p.Kill() // It may have exited.
 		<-p.exited
 		if t.Failed() {
-			t.Logf("%s printed:\n%s", cmd, p.Output())
+			const enough = 8 << 10
+			output := p.Output()
+			t.Logf("%s printed, at the last:\n%s", cmd, output[max(len(output)-enough, 0):])
 		}
 	})
 	return p

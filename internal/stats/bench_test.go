@@ -3,6 +3,7 @@ package stats
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
@@ -43,5 +44,41 @@ func BenchmarkVisit(b *testing.B) {
 		b.StartTimer()
 		n.look()
 		n.mu.Unlock()
+	}
+}
+
+// BenchmarkLightlyBusy is what the tracker spends on each message when 10,000 queues
+// have been passing on a few a second for a while.
+func BenchmarkLightlyBusy(b *testing.B) {
+	for _, perSecond := range []int{1, 10} {
+		b.Run(fmt.Sprint("rate=", perSecond), func(b *testing.B) {
+			n, queues := manyQueues(b, 10_000)
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			n.asleep = false
+			next := 0
+			pass := func(length time.Duration, messages int) {
+				b.StopTimer()
+				for range messages {
+					q := queues[next%len(queues)]
+					n.publish(q.Name, 1)
+					n.get(q, 1)
+					next += 7
+				}
+				n.broker.Store().Reach(n.now - n.now%int64(length) + int64(length))
+				b.StartTimer()
+				n.look()
+			}
+			for range 40 {
+				pass(time.Second, len(queues))
+			}
+			b.ResetTimer()
+			for sent := 0; sent < b.N; {
+				pace := n.pace()
+				messages := len(queues) * perSecond * int(pace/slotLength) / slotsPerSecond
+				pass(pace, messages)
+				sent += messages
+			}
+		})
 	}
 }

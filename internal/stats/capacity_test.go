@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/leveret-mq/leveret/internal/topology"
 )
 
 func TestABurstShowsWholeWhereverItFalls(t *testing.T) {
@@ -46,6 +48,48 @@ func TestASteadyFlowPeaksAtItsRate(t *testing.T) {
 		n.publish("q", 1000)
 		steadily(2*time.Second, flow)
 		equal(t, "peak with a spike", n.QueueCapacity(time.Minute, q).Of[In].Peak, 1100)
+	})
+}
+
+func TestPeaksRatesAndAveragesHoldAmongManyBusyQueues(t *testing.T) {
+	onNode(t, func(t *testing.T, n *testNode) {
+		const others = roomyLives + 1
+		q := n.declare("q")
+		for i := range others {
+			_, _, err := n.broker.Topology().DeclareQueue(q.VHost, topology.QueueSpec{Name: fmt.Sprint(i)}, nil)
+			must(t, err)
+		}
+		steps, extra := 0, 0
+		flow := func() { // Each of the others gets one a second.
+			for i := steps % 50; i < others; i += 50 {
+				n.publish(fmt.Sprint(i), 1)
+			}
+			n.publish("q", 2+extra)
+			steps++
+		}
+		// The tracker slows down once a look has found many changed, and stays so.
+		steadily(20*time.Millisecond, func() {
+			for range 50 {
+				flow()
+			}
+			n.get(q, 100)
+		})
+		steadily(20*time.Second-20*time.Millisecond, flow)
+		n.mu.Lock()
+		equal(t, "pace and crowding", fmt.Sprint(n.pace(), n.recorder.crowded(nil)), "500ms true")
+		n.mu.Unlock()
+		c := n.QueueCapacity(10*time.Second, q)
+		near(t, "steady peak", c.Of[In].Peak, 100, 2)
+		near(t, "steady rate", c.Of[In].Now, 100, 2)
+		near(t, "average depth", c.Of[Depth].Average, 1545, 15)
+		near(t, "the node's steady peak", n.NodeCapacity(10 * time.Second).Of[In].Peak, others+100, 50)
+
+		steadily(800*time.Millisecond, flow)
+		extra = 50
+		steadily(400*time.Millisecond, flow)
+		extra = 0
+		steadily(2*time.Second, flow)
+		near(t, "peak with a burst across two seconds", n.QueueCapacity(time.Minute, q).Of[In].Peak, 1100, 2)
 	})
 }
 

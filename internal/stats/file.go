@@ -192,7 +192,7 @@ func (r *recorder) resume(s subject, past *saved) {
 	}
 	if change != (Values{}) {
 		r.wake(s)
-		r.add(l, r.to, &values, &change)
+		r.add(l, r.to, r.to, &values, &change)
 	}
 }
 

@@ -46,6 +46,14 @@ func (p *period) prepend(earlier *period, values *Values) {
 	p.start = earlier.start
 }
 
+// extend moves p's end on, over seconds in which the metrics kept the given values.
+func (p *period) extend(end second, values *Values) {
+	for i := range p.areas {
+		p.areas[i] += float64((end - p.end).slot()) * float64(values[flowCount+Metric(i)])
+	}
+	p.end = end
+}
+
 // A period is stored as varints, most of which are left out for being zero. Its
 // size comes last, since every question is about the recent past.
 //

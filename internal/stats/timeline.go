@@ -93,14 +93,24 @@ func bucket(s, now second, crowded bool) second {
 	return start
 }
 
-// roomyBytes is the size of all logs together up to which they keep their detail.
-const roomyBytes = 8 << 20
+const (
+	// Timelines keep their detail up to this size of all logs together, and this
+	// many that are live.
+	roomyBytes, roomyLives = 8 << 20, 2000
+	// crowdedLength is how long a live period may grow past that. It is one of the grains.
+	crowdedLength second = 5
+)
+
+func (r *recorder) crowded(l *timeline) bool {
+	return (r.bytes > roomyBytes || len(r.warm) > roomyLives) && l != r.node
+}
 
 // A recorder writes the timelines of one node.
 type recorder struct {
 	// from and to are the slots, inclusive, in which the changes now being
-	// recorded were made. They differ only if the tracker has been held up.
+	// recorded were made. They differ if the tracker has been held up, or has slowed down.
 	from, to slot
+	cooled   slot
 	started  bool
 	// node never loses detail for lack of room.
 	node *timeline
@@ -128,15 +138,15 @@ func (r *recorder) record(s subject, next *Values) {
 	}
 	r.wake(s)
 	// A stall of more than a minute, such as a laptop's sleep, had no traffic to speak of.
-	for at := max(r.from, r.to-minute.slot()); at <= r.to; at++ {
-		share := *next
-		share.subtract(&values)
-		if left := int64(r.to - at + 1); left > 1 {
+	for from := max(r.from, r.to-minute.slot()); from <= r.to; {
+		to, share := min((from.second()+1).slot()-1, r.to), *next
+		if share.subtract(&values); to < r.to {
 			for m := range share {
-				share[m] /= left
+				share[m] = share[m] / int64(r.to-from+1) * int64(to-from+1)
 			}
 		}
-		r.add(l, at, &values, &share)
+		r.add(l, from, to, &values, &share)
+		from = to + 1
 	}
 }
 
@@ -148,16 +158,21 @@ func (r *recorder) wake(s subject) {
 	}
 }
 
-// add records a change that was made in one slot, and applies it to values.
-func (r *recorder) add(l *timeline, at slot, values, change *Values) {
+// add records a change that was made evenly in some slots of one second, and
+// applies it to values.
+func (r *recorder) add(l *timeline, from, to slot, values, change *Values) {
 	v := l.live
-	if now := at.second(); v.end <= now {
+	switch now := to.second(); {
+	case now < v.end:
+	case v.end > 0 && now/crowdedLength == v.start/crowdedLength && r.crowded(l):
+		v.extend(now+1, values)
+	default:
 		r.seal(l, values)
 		l.begin(now, values)
 	}
-	if passed := min(int(at-v.last), len(v.recent)); passed > 0 {
+	if passed := min(int(to-v.last), len(v.recent)); passed > 0 {
 		clear(v.recent[copy(v.recent[:], v.recent[passed:]):])
-		v.last = at
+		v.last = to
 	}
 	v.change.add(change)
 	values.add(change)
@@ -167,15 +182,24 @@ func (r *recorder) add(l *timeline, at slot, values, change *Values) {
 		}
 		reached := values[m]
 		if m < flowCount {
-			v.recent[slotsPerSecond][m] += change[m]
+			v.spread(m, change[m], int(to-from+1))
 			reached = v.busiest(m)
 		} else {
-			v.areas[m-flowCount] += float64(change[m]) * float64(v.end.slot()-at)
+			v.areas[m-flowCount] += float64(change[m]) * (float64(v.end.slot()-to) + float64(to-from)/2)
 		}
 		if reached > v.peaks[m].value {
-			v.peaks[m] = peak{reached, at}
+			v.peaks[m] = peak{reached, to}
 		}
 	}
+}
+
+// spread shares out a flow among the last slots.
+func (l *live) spread(m Metric, flow int64, slots int) {
+	each := flow / int64(slots)
+	for i := range slots {
+		l.recent[slotsPerSecond-i][m] += each
+	}
+	l.recent[slotsPerSecond][m] += flow - each*int64(slots)
 }
 
 func (l *timeline) begin(now second, values *Values) {
@@ -217,7 +241,7 @@ func (l *timeline) appendNext(w codec.Writer, p *period) codec.Writer {
 // that suits the age of each part. If it is growing it gets an eighth to spare,
 // so the work comes to a few periods' worth for each that is added.
 func (r *recorder) compact(l *timeline, values Values, growing bool) {
-	now, crowded := r.to.second(), r.bytes > roomyBytes && l != r.node
+	now, crowded := r.to.second(), r.crowded(l)
 	merged, current := r.merged[:0], second(-1)
 	l.periods(now-week, func(p *period) {
 		if b := bucket(p.start, now, crowded); b == current {
@@ -254,6 +278,10 @@ func (r *recorder) replace(l *timeline, log []byte) {
 
 // cool seals the timelines whose last change is too old to be part of a peak.
 func (r *recorder) cool() {
+	if len(r.warm) > roomyLives && r.to-r.cooled < crowdedLength.slot() {
+		return
+	}
+	r.cooled = r.to
 	r.warm = slices.DeleteFunc(r.warm, func(s subject) bool {
 		l := s.line()
 		if l.live != nil && r.to-l.live.last > 2*slotsPerSecond {

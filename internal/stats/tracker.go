@@ -5,7 +5,7 @@
 //
 //   - Nothing here runs on a message's path. Queues count for themselves, and
 //     the tracker visits those that have changed: ten times a second while any
-//     does, and whenever it is asked, so that what it answers is exact.
+//     does, twice if very many do, and whenever it is asked, so that what it answers is exact.
 //   - An idle node is not looked at, and an idle queue is neither visited nor
 //     given more history. One that was only declared has no record at all.
 //   - History is bounded. It coarsens with age, sooner if there is much of it,
@@ -31,6 +31,13 @@ const (
 	lastPause  = 5 * time.Minute
 )
 
+// While more than crowd queues change from one look to the next, looks are
+// crowdedPace apart. A burst of up to that length still falls within one second.
+const (
+	crowd       = 500
+	crowdedPace = time.Second / 2
+)
+
 // Tracker is the statistics of one node. Its methods may be called concurrently.
 type Tracker struct {
 	broker  *broker.Broker
@@ -44,6 +51,7 @@ type Tracker struct {
 	mu       sync.Mutex
 	now      int64  // of the last look
 	asleep   bool   // nothing has happened since the last look, until just now
+	visits   int    // to queues, in the last look
 	since    second // when history begins
 	recorder recorder
 	node     nodeRecord
@@ -103,8 +111,8 @@ func (t *Tracker) run() {
 		}
 		// The signals are left unread in between, which is when they cost senders least.
 		for busy := true; busy; {
-			t.tick(true)
-			timer.Reset(slotLength - time.Duration(t.broker.Now())%slotLength)
+			pace := t.tick(true)
+			timer.Reset(pace - time.Duration(t.broker.Now())%pace)
 			select {
 			case <-t.stop:
 				return
@@ -128,9 +136,11 @@ func signalled(c <-chan struct{}) bool {
 	}
 }
 
-func (t *Tracker) tick(busy bool) {
+// tick looks, and returns how often to do so.
+func (t *Tracker) tick(busy bool) (pace time.Duration) {
 	t.mu.Lock()
 	t.look()
+	pace = t.pace()
 	t.asleep = !busy
 	now, moved := t.now, t.node.present[In]+t.node.present[Out]+t.node.present[Acked]
 	t.mu.Unlock()
@@ -141,12 +151,21 @@ func (t *Tracker) tick(busy bool) {
 		default:
 		}
 	}
+	return pace
+}
+
+// pace returns how often to look, going by the last look.
+func (t *Tracker) pace() time.Duration {
+	if t.visits > crowd {
+		return crowdedPace
+	}
+	return slotLength
 }
 
 // look brings everything up to date.
 func (t *Tracker) look() {
 	r, before := &t.recorder, t.now
-	t.now = t.broker.Now()
+	t.now, t.visits = t.broker.Now(), 0
 	now := slotAt(t.now)
 	// What is found on waking has just happened. What a tick finds happened in
 	// the slot that it ends, or in all of those that it ends if it is late.
@@ -155,7 +174,10 @@ func (t *Tracker) look() {
 	} else {
 		r.to = max(r.from, now-1)
 	}
-	t.broker.Store().Changes(func(q *queue.Queue, s queue.Stats) { t.observe(q.Owner().(*topology.Queue), &s) })
+	t.broker.Store().Changes(func(q *queue.Queue, s queue.Stats) {
+		t.visits++
+		t.observe(q.Owner().(*topology.Queue), &s)
+	})
 	for _, v := range t.touched {
 		next := ValuesOf(&v.Stats)
 		r.record(v, &next)

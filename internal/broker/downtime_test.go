@@ -96,3 +96,14 @@ func (f meteredFile) ReadAt(p []byte, offset int64) (int, error) {
 	f.read.Add(int64(len(p)))
 	return f.File.ReadAt(p, offset)
 }
+
+func TestATransientMessageOfAQuorumQueueAwaitsItsRetryThroughARestart(t *testing.T) {
+	r := timed{newRig(t)}
+	ch := r.Channel(t)
+	ch.DeclareQueue("q", bt.Durable, amqp.Table{"x-queue-type": "quorum", "x-delayed-retry-min": day.Milliseconds()})
+	ch.Send("", "q", amqp.Publishing{Body: []byte("m")})
+	bt.Must(t, ch.Take("q", "m").Nack(false, true))
+	ch.WantReady("q", 0)
+	r.stopFor(2*day, false)
+	r.Channel(t).WantQueue("q", "m")
+}

@@ -155,6 +155,7 @@ func (h *history) declare() {
 // a limit depends on them.
 func (h *history) compareCounts(exactBytes bool) {
 	h.t.Helper()
+	h.compareWaiting()
 	type counts struct{ ready, unacked, bytes, readyBytes int }
 	for _, q := range []*modelQueue{h.queue, h.dead} {
 		ready := q.ready()
@@ -167,6 +168,11 @@ func (h *history) compareCounts(exactBytes bool) {
 			return counts{stats.Ready, stats.Unacked, int(stats.Bytes), int(stats.ReadyBytes)}
 		}, want)
 	}
+}
+
+// compareWaiting waits for the counts of delayed and retrying messages.
+func (h *history) compareWaiting() {
+	h.t.Helper()
 	v := h.Core.Topology().VHost("/")
 	for annex, want := range map[topology.Annex]int{
 		v.Exchange(delayedExchange).Delays(): len(h.queue.delayed), v.Queue(h.queue.name).Retries(): len(h.queue.retrying),
@@ -177,6 +183,12 @@ func (h *history) compareCounts(exactBytes bool) {
 			}
 			return 0
 		}, want)
+		// Or else those on their way could make up for others that are yet to expire.
+		if q := v.Annex(annex); q != nil {
+			w := h.Core.Work()
+			q.FinishDeaths(w)
+			w.Finish()
+		}
 	}
 }
 

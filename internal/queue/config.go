@@ -38,6 +38,8 @@ type Config struct {
 	// over from a single active consumer.
 	Quorum       bool
 	SingleActive bool
+	// StoresAll has a durable queue keep transient messages too, as a quorum queue does.
+	StoresAll bool
 	// DedupWindow is how long a message id is remembered, or 0.
 	DedupWindow time.Duration
 	// RetryFailed and RetryReturned say which requeues take the message out of

@@ -58,10 +58,9 @@ func (q *Queue) put(l *level, r Ref, m *message.Message, more int) *block {
 	return b
 }
 
-// stores reports whether m would be in the journal. As in RabbitMQ, a quorum queue
-// keeps every message, whatever its delivery mode.
+// stores reports whether m would be in the journal.
 func (q *Queue) stores(m *message.Message) bool {
-	return q.durable && (m.Persistent || q.cfg.Quorum || q.replica != nil)
+	return q.durable && (m.Persistent || q.cfg.StoresAll || q.replica != nil)
 }
 
 // mix notes that message r differs from those before it in being logged or not.

@@ -143,6 +143,7 @@ func (t *Topology) applyAddAnnex(v *VHost, c *command) error {
 	if a.Role == Lost {
 		s.MessageTTL = t.LostTime
 	}
+	s.StoresAll = a.Role == Retrying && v.Queue(a.Source).Type == Quorum
 	spec := QueueSpec{Name: a.Source, Durable: c.has(flagDurable), Type: Classic}
 	place := t.placeOf(c, a.Role != Retrying || v.Queue(a.Source).Type == Quorum)
 	v.annexes.Store(a, t.newQueue(&Queue{QueueSpec: spec, VHost: v, Annex: a, Place: place}, c.id, &s))

@@ -128,7 +128,7 @@ func (s *QueueSpec) effectiveSettings(v *VHost) *Settings {
 	settings.Policy = v.policyFor(s.Name, false, "queues", s.Type+"_queues")
 	settings.OperatorPolicy = v.policyFor(s.Name, true, "queues", s.Type+"_queues")
 	if s.Type == Quorum {
-		settings.Quorum, settings.DeliveryLimit = true, quorumDeliveryLimit
+		settings.Quorum, settings.StoresAll, settings.DeliveryLimit = true, true, quorumDeliveryLimit
 	}
 	for arg, setting := range s.resolve(settings.Policy, settings.OperatorPolicy) {
 		_ = arg.set(&settings, setting.Value) // arguments and policies have both been checked

@@ -130,6 +130,7 @@ func (c *conn) pause() (resume func()) {
 	if c.turn != nil && c.turn.publisher != nil {
 		c.commit()
 		c.turn.work.Flush()
+		c.turn.publisher.Batch.Items = nil // the old ones would keep their bodies alive
 	}
 	c.paused.Store(true)
 	return func() { c.paused.Store(false) }

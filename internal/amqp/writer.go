@@ -189,7 +189,7 @@ func (c *conn) paceReplies() error {
 	if !backlogged {
 		return nil
 	}
-	c.turn.work.Flush()
+	defer c.pause()()
 	return c.awaitOutput()
 }
 

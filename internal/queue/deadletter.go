@@ -109,6 +109,8 @@ func (q *Queue) reap(w *Work) int {
 			w.release()
 		}
 	}
+	clear(w.moves.Items)
+	clear(w.letters)
 	w.moves.Reset()
 	for i := range w.held {
 		w.held[i].release()

@@ -85,6 +85,7 @@ func (w *Work) Flush() {
 	}
 	clear(w.outlets)
 	w.outlets = w.outlets[:0]
+	w.feed.delivery = Delivery{} // its holder may now wait for long, and must not keep a body alive
 }
 
 // Finish flushes the work and ends it.

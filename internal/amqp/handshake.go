@@ -118,6 +118,7 @@ func (c *conn) handleProtocolHeader(header []byte) error {
 		return dropped(fmt.Sprintf("the client speaks another protocol: it began with %q", header))
 	}
 	c.phase = awaitStartOk
+	c.server.Lobby.Keep(c.accepted)() // its time in the lobby begins anew
 	start := greeting(c.server.Options)
 	if c.certificate() != nil {
 		start.Mechanisms += " " + external
@@ -212,6 +213,7 @@ func (c *conn) logIn(m *wire.ConnectionStartOk) error {
 		return dropped("login refused")
 	}
 	c.phase = awaitTuneOk
+	c.server.Lobby.Keep(c.accepted) // until it leaves
 	c.send(&wire.ConnectionTune{ChannelMax: channelMax, FrameMax: frameMax, Heartbeat: heartbeatSeconds})
 	return nil
 }

@@ -26,6 +26,7 @@ const (
 type Lobby struct {
 	capacity int
 	log      *slog.Logger
+	door     chan struct{} // listeners take turns at it, so that a flood on one starves no other
 
 	mu    sync.Mutex
 	seats map[net.Conn]*seat
@@ -41,23 +42,26 @@ type seat struct {
 
 // New returns a lobby for that many sockets, at least two.
 func New(capacity int, log *slog.Logger) *Lobby {
-	return &Lobby{capacity: capacity, log: log, seats: map[net.Conn]*seat{}}
+	return &Lobby{capacity: capacity, log: log, door: make(chan struct{}, 1), seats: map[net.Conn]*seat{}}
 }
 
-// Enter returns once the socket has a seat, which takes at most about a second.
+// Enter returns once the socket has a seat, which takes about a second at worst.
 // If it has to give the seat up, evict is called and must close it.
 func (l *Lobby) Enter(socket net.Conn, evict func()) {
-	for l != nil {
-		seated, ousted := l.try(&seat{socket: socket, evict: evict})
-		if ousted != nil {
-			l.log.Warn("closing the longest wait among too many connections that have not logged in",
-				"client", ousted.socket.RemoteAddr().String(), "limit", l.capacity, "setting", "memory-limit, and the limit on open files")
-			ousted.evict()
-		}
-		if seated {
-			return
-		}
+	if l == nil {
+		return
+	}
+	s := &seat{socket: socket, evict: evict}
+	l.door <- struct{}{}
+	seated, ousted := l.try(s)
+	for ; !seated; seated, ousted = l.try(s) {
 		time.Sleep(poll)
+	}
+	<-l.door
+	if ousted != nil {
+		l.log.Warn("closing the longest wait among too many connections that have not logged in",
+			"client", ousted.socket.RemoteAddr().String(), "limit", l.capacity, "setting", "memory-limit, and the limit on open files")
+		ousted.evict()
 	}
 }
 

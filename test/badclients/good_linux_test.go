@@ -111,7 +111,7 @@ func (g *goodClient) finish() {
 		targets = append(targets, h.rounds.Load()+h.least)
 	}
 	for i, h := range g.habits {
-		g.node.await("the good client to be served", func() bool {
+		g.node.await("the good client's "+[]string{"small messages", "large messages", "logins"}[i], func() bool {
 			select {
 			case <-h.done:
 				t.Fatalf("the good client failed: %v", h.err)

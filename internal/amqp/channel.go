@@ -48,6 +48,7 @@ type channel struct {
 	consumers            map[string]*consumer
 	parked               fifo[*consumer] // those that wait for the channel's credit
 	reopening            bool            // it is among the connection's runnable
+	ranked               bool            // a consumer has had a priority
 	ledger               ledger
 	pledged, counted     int    // runs that a transaction has taken from the ledger; and all that the quota knows of
 	tag                  uint64 // of the latest delivery
@@ -165,10 +166,20 @@ func (ch *channel) end() {
 		ch.overdue.Stop()
 	}
 	c.mu.Unlock()
+	// A single active consumer goes last, so that its successor begins with what it
+	// held. Others go first, and may take an auto-delete queue with them.
+	var last []*consumer
 	for _, k := range consumers {
+		if k.Queue.Settings().SingleActive {
+			last = append(last, k)
+		} else {
+			c.session.Unsubscribe(c.turn.work, &k.Subscription)
+		}
+	}
+	ch.requeueAll(queue.Abandon)
+	for _, k := range last {
 		c.session.Unsubscribe(c.turn.work, &k.Subscription)
 	}
-	ch.requeueAll(queue.Fail)
 }
 
 // handleMethodFrame takes the methods that come once per message without
@@ -185,6 +196,7 @@ func (ch *channel) handleMethodFrame(payload []byte) error {
 	case ch.expects == expectCloseOk:
 		return ch.handleWhileClosing(id)
 	case ch.expects != expectMethod:
+		c.method = wire.IDBasicPublish
 		return wire.Errorf(wire.UnexpectedFrame, "expected the rest of a message on channel %d, not %s", ch.id, id)
 	case id == wire.IDBasicPublish:
 		return ch.handlePublish(payload)
@@ -239,7 +251,6 @@ func (ch *channel) handleMethod(method wire.Method) error {
 		return ch.consume(m)
 	case *wire.BasicCancel:
 		ch.cancel(m)
-	case *wire.BasicCancelOk: // some clients answer a cancel notice
 	case *wire.BasicQos:
 		return ch.qos(m)
 	case *wire.BasicRecover:

@@ -46,7 +46,7 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 	if taken {
 		return wire.Errorf(wire.NotAllowed, "attempt to reuse consumer tag '%s'", k.tag)
 	}
-	if name == broker.ReplyQueue && ch.replyAddress != "" {
+	if name == broker.ReplyQueue && m.NoAck && ch.replyAddress != "" {
 		return wire.Errorf(wire.PreconditionFailed, "reply consumer already set")
 	}
 	k.Sink, k.NoAck, k.Exclusive, k.Arguments, k.noWait = k, m.NoAck, m.Exclusive, m.Arguments, m.NoWait
@@ -81,7 +81,7 @@ func (k *consumer) Subscribed(w *queue.Work, at journal.Position) {
 	if ch.consumers == nil {
 		ch.consumers = map[string]*consumer{}
 	}
-	ch.consumers[k.tag] = k
+	ch.consumers[k.tag], ch.ranked = k, ch.ranked || k.Priority != 0
 }
 
 func (ch *channel) cancel(m *wire.BasicCancel) {
@@ -146,7 +146,7 @@ func (k *consumer) Take(f *queue.Feed) bool {
 		f.Sent(o.size() - size)
 		c.wake(f.Work)
 	}
-	if credit > 0 && o.size() < room {
+	if o.size() < room && (credit > 0 || !f.Pressing()) {
 		return true
 	}
 	if k.park(); c.runnable.len() > 0 {

@@ -90,6 +90,19 @@ func (ch *channel) reopen() {
 	}
 }
 
+// nextParked takes the consumer that has waited longest for the channel's credit,
+// or in its place one of the same queue that has a higher priority.
+func (ch *channel) nextParked() *consumer {
+	if waiting := ch.parked.all(); ch.ranked {
+		for i, k := range waiting {
+			if k.Queue == waiting[0].Queue && k.Priority > waiting[0].Priority {
+				waiting[0], waiting[i] = k, waiting[0]
+			}
+		}
+	}
+	return ch.parked.pop()
+}
+
 // nextRunnable returns a consumer that was parked and has credit now, or nil.
 func (c *conn) nextRunnable() *consumer {
 	for c.runnable.len() > 0 && !c.closing && c.out.size() < c.outputCredit()-c.inFlight {
@@ -99,7 +112,7 @@ func (c *conn) nextRunnable() *consumer {
 			if ch.reopening = false; ch.credit() == 0 {
 				continue
 			}
-			k = ch.parked.pop()
+			k = ch.nextParked()
 			ch.reopen()
 		}
 		if k.cancelled {

@@ -56,9 +56,6 @@ func (ch *channel) handleDeclaration(method wire.Method) error {
 	case *wire.QueueDelete:
 		return ch.deleteQueue(m)
 	default:
-		if method.ID().Class() == wire.ClassConnection {
-			return wire.Errorf(wire.ChannelError, "%s is allowed only on channel 0", method.ID())
-		}
 		return wire.Errorf(wire.CommandInvalid, "%s is not a method that a client sends here", method.ID())
 	}
 	if err == nil {

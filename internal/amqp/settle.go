@@ -12,12 +12,13 @@ import (
 type settled struct {
 	run
 	verdict queue.Verdict
-	frames  int // that the client sent for it
+	frames  int  // that the client sent for it
+	freed   bool // its credit has been given back
 }
 
 func (s *settled) messages() queue.Span { return queue.Span{Base: s.span.Base, Mask: s.open} }
 
-func (s settled) requeued() bool { return s.verdict == queue.Fail || s.verdict == queue.Return }
+func (s settled) requeued() bool { return s.verdict.Requeues() }
 
 // ackRange is single acks for consecutive tags, which are looked up together.
 type ackRange struct {
@@ -131,33 +132,67 @@ func (ch *channel) recover(requeue, noWait bool) error {
 	return nil
 }
 
-func addSettlements(batch *queue.Batch, list []settled) {
-	for i := range list {
-		s := &list[i]
+// settlements is what one commit settles.
+type settlements []settled
+
+func (list *settlements) addTo(batch *queue.Batch) {
+	for i := range *list {
+		s := &(*list)[i]
+		batch.Settler = list
 		t := batch.Target(s.to.Queue.Queue)
 		t.Settle(s.messages(), s.to.asConsumer(), s.verdict)
 		t.Traffic += s.frames * ackSize
 	}
 }
 
+// Settling implements queue.Settler. A consumer that lacked only its own credit goes
+// straight back in line, unless others of its connection are waiting for their turn.
+func (list *settlements) Settling() {
+	if len(*list) == 0 {
+		return
+	}
+	c := (*list)[0].to.ch.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i := range *list {
+		s := &(*list)[i]
+		k := s.to
+		if k.Queue.IsStub() {
+			continue
+		}
+		if s.free(); k.full && k.own() > 0 && k.ch.parked.len() == 0 && c.runnable.len() == 0 {
+			k.full = false
+			k.Queue.Rejoin(&k.Consumer)
+		}
+	}
+}
+
 // freeCredit lets consumers have as many more as have been settled. If any is being
 // requeued, it must come after the queues have been told, or a newer message
 // could overtake. The caller holds mu.
-func (c *conn) freeCredit(list []settled) {
-	for i := range list {
-		k, n := list[i].to, list[i].messages().Len()
-		if k.asConsumer() != nil {
-			k.unacked -= n
-			k.ch.unacked -= n
-			k.unpark()
+func (list *settlements) freeCredit() {
+	for i := range *list {
+		s := &(*list)[i]
+		s.free()
+		s.to.unpark()
+		if s.to.ch.counted > 0 {
+			s.to.ch.countLedger()
 		}
-		if list[i].verdict == queue.Ack {
-			k.ch.tally.acked += uint64(n)
-		}
-		if k.ch.counted > 0 {
-			k.ch.countLedger()
-		}
-		k.ch.reopen()
+		s.to.ch.reopen()
+	}
+}
+
+func (s *settled) free() {
+	if s.freed {
+		return
+	}
+	k, n := s.to, s.messages().Len()
+	if s.freed = true; k.asConsumer() != nil {
+		k.unacked -= n
+		k.ch.unacked -= n
+	}
+	if s.verdict == queue.Ack {
+		k.ch.tally.acked += uint64(n)
 	}
 }
 

@@ -17,7 +17,7 @@ type turn struct {
 	publisher *broker.Publisher // nil before the connection is open
 	admitted  bool              // the gate has let this batch's publishes in
 	receipts  []receipt
-	settled   []settled
+	settled   settlements
 	acks      ackRange
 	borrowers []*channel // those whose incoming message may point into the input
 }
@@ -71,7 +71,7 @@ func (c *conn) commit() {
 		t.publisher.Reset()
 		return
 	}
-	addSettlements(batch, t.settled)
+	t.settled.addTo(batch)
 	// The client acked before it published, so those consumers are in line for it.
 	if len(batch.Items) > 0 && len(t.settled) > 0 && !slices.ContainsFunc(t.settled, settled.requeued) {
 		c.conclude(0, false)
@@ -96,7 +96,7 @@ func (c *conn) conclude(at journal.Position, committed bool) {
 		c.confirm(at)
 		t.receipts = t.receipts[:0]
 	}
-	c.freeCredit(t.settled)
+	t.settled.freeCredit()
 	c.mu.Unlock()
 	if len(t.settled) > 0 {
 		clear(t.settled)

@@ -9,7 +9,7 @@ import (
 type transaction struct {
 	publisher *broker.Publisher // nil until it is needed
 	returns   []broker.Publication
-	settled   []settled
+	settled   settlements
 }
 
 func (tx *transaction) begin(s *broker.Session) *broker.Publisher {
@@ -51,7 +51,7 @@ func (ch *channel) handleTx(id wire.MethodID) error {
 func (ch *channel) commitTx() error {
 	c, tx, w := ch.conn, ch.tx, ch.conn.turn.work
 	publisher := tx.begin(c.session)
-	addSettlements(&publisher.Batch, tx.settled)
+	tx.settled.addTo(&publisher.Batch)
 	at, err := publisher.Commit(w)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (ch *channel) commitTx() error {
 	ch.reply(at, &wire.TxCommitOk{})
 	c.mu.Lock()
 	ch.pledged = 0
-	c.freeCredit(tx.settled)
+	tx.settled.freeCredit()
 	ch.countPublishes()
 	ch.tally.uncommitted = 0
 	c.mu.Unlock()

@@ -46,9 +46,13 @@ func (c *courier) recordDeath(l *queue.Letter, in string, now time.Time) wire.Ta
 	entry := wire.Table(c.scratch[0][:0])
 	for f := range earlier.All() {
 		if death, _ := f.Table(); same(death) {
-			count, _ := death.Get("count")
-			n, _ := count.Int()
-			entry = without(entry.AppendInt64("count", n+1), death, "count")
+			for name, f := range death.All() {
+				if n, _ := f.Int(); string(name) == "count" {
+					entry = entry.AppendInt64("count", n+1)
+				} else {
+					entry = entry.Append(string(name), f)
+				}
+			}
 		}
 	}
 	if len(entry) == 0 {
@@ -56,11 +60,11 @@ func (c *courier) recordDeath(l *queue.Letter, in string, now time.Time) wire.Ta
 		for _, key := range c.router.keys {
 			keys = keys.AppendBytes(key)
 		}
-		entry = entry.AppendInt64("count", 1).AppendString("reason", reason).AppendString("queue", in).
-			AppendTimestamp("time", now).AppendBytes("exchange", exchange).AppendArray("routing-keys", keys)
 		if c.summary.Expiration != nil {
 			entry = entry.AppendBytes("original-expiration", c.summary.Expiration)
 		}
+		entry = entry.AppendInt64("count", 1).AppendString("reason", reason).AppendString("queue", in).
+			AppendTimestamp("time", now).AppendBytes("exchange", exchange).AppendArray("routing-keys", keys)
 	}
 	deaths := wire.Array(c.scratch[1][:0]).AppendTable(entry)
 	for f := range earlier.All() {

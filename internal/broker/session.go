@@ -34,7 +34,7 @@ func (s *Session) VHost() *topology.VHost { return s.vhost }
 // Client returns the session's connection, or nil for a visit.
 func (s *Session) Client() Client { return s.client }
 
-// RabbitMQ drops line breaks from the names of queues and exchanges.
+// RabbitMQ drops line breaks from the names in a declare, bind, unbind or delete.
 var lineBreaks = strings.NewReplacer("\r", "", "\n", "")
 
 func cleanName(name string) string { return lineBreaks.Replace(name) }
@@ -51,11 +51,10 @@ func (s *Session) permitForwarding(kind, from string, named func() (string, bool
 
 // DeclareExchange creates an exchange or checks an existing one.
 func (s *Session) DeclareExchange(spec topology.ExchangeSpec) (journal.Position, error) {
-	if spec.Name = cleanName(spec.Name); spec.Name == "" {
-		return 0, topology.ErrDefaultExchange
-	}
-	if err := cmp.Or(s.Permit(topology.Configure, "exchange", spec.Name), s.permitForwarding("exchange", spec.Name, spec.AlternateArgument)); err != nil {
-		return 0, err
+	if spec.Name = cleanName(spec.Name); spec.Name != "" { // which is refused to everyone
+		if err := cmp.Or(s.Permit(topology.Configure, "exchange", spec.Name), s.permitForwarding("exchange", spec.Name, spec.AlternateArgument)); err != nil {
+			return 0, err
+		}
 	}
 	return s.broker.topology.DeclareExchange(s.vhost, spec)
 }
@@ -135,7 +134,6 @@ func (s *Session) createQueue(spec topology.QueueSpec) (*topology.Queue, journal
 
 // Queue returns a queue that the session may use, and has that right to.
 func (s *Session) Queue(r topology.Right, name string) (*topology.Queue, error) {
-	name = cleanName(name)
 	if err := s.Permit(r, "queue", name); err != nil {
 		return nil, err
 	}

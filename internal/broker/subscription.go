@@ -117,9 +117,8 @@ func (sub *Subscription) configure(arguments wire.Table) error {
 	}
 	sub.Timeout = sub.Queue.Settings().ConsumerTimeout
 	if f, given := arguments.Get(topology.ArgConsumerTimeout); given {
-		var err error
-		if sub.Timeout, err = topology.Milliseconds(f, 0); err != nil {
-			return invalid(topology.ArgConsumerTimeout, err)
+		if timeout, err := topology.Milliseconds(f, 0); err == nil { // RabbitMQ passes over any other value
+			sub.Timeout = timeout
 		}
 	}
 	return nil

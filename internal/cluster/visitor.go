@@ -331,7 +331,7 @@ func (t *tenant) evict() {
 		var all []settlement
 		t.mu.Lock()
 		for h, mask := range t.held {
-			all = append(all, settlement{h, mask, queue.Fail})
+			all = append(all, settlement{h, mask, queue.Abandon})
 		}
 		t.mu.Unlock()
 		t.settle(w, all)

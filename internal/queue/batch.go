@@ -45,10 +45,12 @@ const (
 	Ack Verdict = iota
 	// Reject dead-letters it.
 	Reject
-	// Fail requeues it after a basic.reject or the loss of its channel, and
-	// Return after a basic.nack or basic.recover. Only retries tell them apart.
+	// Fail requeues it after a basic.reject, Return after a basic.nack or
+	// basic.recover, and Abandon after the loss of its channel. Only retries tell
+	// them apart.
 	Fail
 	Return
+	Abandon
 	// Unsend takes back a delivery that no client has had, and UnsendNew one that
 	// no client has ever had.
 	Unsend
@@ -57,6 +59,9 @@ const (
 	Moved
 	reaped // a dead letter has been moved on
 )
+
+// Requeues reports that a client has had the message, and gives it back.
+func (v Verdict) Requeues() bool { return v == Fail || v == Return || v == Abandon }
 
 // Batch is changes to any number of queues, which Commit makes as one: they
 // are one record, so a crash keeps all or none. The zero value is empty.
@@ -72,6 +77,8 @@ type Batch struct {
 	// Log, if not nil, takes the record in place of the replicas' own log. It is
 	// called even if there is nothing to record.
 	Log Log
+	// Settler, if not nil, hears when the changes are about to be made.
+	Settler Settler
 
 	// The dead letters that the items are made of, if they are.
 	source *Queue
@@ -81,6 +88,14 @@ type Batch struct {
 	targets []*Target // those beyond len are spare
 	index   map[*Queue]*Target
 	again   bool // its items may have been put before, by a record that a crash lost
+}
+
+// Settler is whoever has put settlements in a batch.
+type Settler interface {
+	// Settling is called under the locks of the batch's queues, stubs aside. Credit
+	// that it gives back is used in the same hold as the settlements are made, so a
+	// consumer that requeues a message is in line for it, and nothing newer overtakes.
+	Settling()
 }
 
 // Target is a batch's changes to one queue.

@@ -64,15 +64,16 @@ func (w *Work) lockTargets(b *Batch) (local, stubs []*Target) {
 
 func (w *Work) apply(b *Batch, targets []*Target, admitted bool) journal.Position {
 	w.items, w.original = b.Items, 0
+	if b.Settler != nil {
+		b.Settler.Settling()
+	}
 	for _, last := range [2]bool{false, true} {
 		for _, t := range targets {
 			if q := t.Queue; t.Last == last && !q.deleted && !q.passive() {
 				if b.Atomic && q.replica != nil {
 					w.promiseSettlements(t)
 				} else {
-					for _, s := range t.settlements {
-						q.judge(w, s)
-					}
+					q.judgeAll(w, t.settlements)
 				}
 				q.counters.BytesIn += uint64(t.Traffic)
 				q.accept(w, b, t, admitted)

@@ -42,9 +42,9 @@ type Config struct {
 	StoresAll bool
 	// DedupWindow is how long a message id is remembered, or 0.
 	DedupWindow time.Duration
-	// RetryFailed and RetryReturned say which requeues take the message out of
-	// the queue, with the reason Retry, in place of putting it back.
-	RetryFailed, RetryReturned bool
+	// These say which requeues take the message out of the queue, with the reason
+	// Retry, in place of putting it back.
+	RetryFailed, RetryReturned, RetryAbandoned bool
 	// DeadLetters is set if the queue has a dead-letter exchange.
 	DeadLetters bool
 }

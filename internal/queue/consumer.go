@@ -38,6 +38,7 @@ type Consumer struct {
 	arrival    uint64
 	unacked    int
 	parked     bool // its sink is full
+	retired    bool
 	cancelled  bool
 	inLine     bool
 	prev, next *Consumer
@@ -128,6 +129,14 @@ func (q *Queue) Serves(c *Consumer) bool {
 	return !q.cfg.SingleActive || q.active == c || q.stub != nil && (c.Relayed.Load() || q.stub.mirror.Consumers == 1)
 }
 
+// retire replaces the single active consumer, which is about to unsubscribe, in the
+// same hold as it gives its messages back. So those are the first that its successor gets.
+func (q *Queue) retire(c *Consumer) {
+	q.leaveLine(c)
+	c.retired, q.active = true, nil
+	q.elect()
+}
+
 // elect picks the single active consumer, if the queue has one.
 func (q *Queue) elect() {
 	if !q.cfg.SingleActive || q.active != nil && !q.cfg.Quorum {
@@ -135,6 +144,9 @@ func (q *Queue) elect() {
 	}
 	var best *Consumer
 	for c := range q.all {
+		if c.retired {
+			continue
+		}
 		if best == nil || c.Priority > best.Priority || c.Priority == best.Priority && c.arrival < best.arrival {
 			best = c
 		}
@@ -162,10 +174,18 @@ func (q *Queue) Resume(w *Work, c *Consumer) {
 	}
 	w.lock(q)
 	defer w.unlock()
-	c.parked = false
-	q.joinLine(c)
+	q.Rejoin(c)
 	q.advance(w)
 }
+
+// Rejoin is Resume for a Settler, which has the queue's lock already.
+func (q *Queue) Rejoin(c *Consumer) {
+	c.parked = false
+	q.joinLine(c)
+}
+
+// IsStub reports that the queue's messages are reached through its Remote.
+func (q *Queue) IsStub() bool { return q.stub != nil }
 
 // joinLine puts c behind its equals, if it can be served.
 func (q *Queue) joinLine(c *Consumer) {

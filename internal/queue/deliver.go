@@ -86,6 +86,13 @@ func (f *Feed) Next() *Delivery {
 	return nil
 }
 
+// Pressing reports whether a sink that has run out of credit must say so now.
+// Otherwise it keeps its place in line, as in RabbitMQ's classic queues, and loses
+// it only if it has no credit still when its next turn comes.
+func (f *Feed) Pressing() bool {
+	return f.q == nil || f.q.cfg.Quorum || f.turn > 0 && f.q.ready > 0
+}
+
 // Sent counts bytes that the turn has cost the network.
 func (f *Feed) Sent(bytes int) {
 	if f.q != nil {

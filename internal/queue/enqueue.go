@@ -16,9 +16,18 @@ func (q *Queue) accept(w *Work, batch *Batch, t *Target, admitted bool) {
 	if q.cfg.MaxPriority > 0 {
 		more /= max(len(q.levels), 1)
 	}
+	// With priorities, what a waiting consumer gets and what a limit drops depend on
+	// what else is there. So that they do not depend on how publishes were batched,
+	// those are taken singly, unless they come so fast that they overtake anyway.
+	const few = 32
+	ranked := q.cfg.MaxPriority > 0 || q.cfg.Quorum
+	singly := ranked && len(batch.Items) <= few
 	for _, run := range t.runs {
 		for i := run.from; i < run.to; i++ {
 			if it := &batch.Items[i]; !it.withdrawn && (!it.Spare || batch.Items[i-1].Refused) {
+				if ranked && q.ready > 0 && (singly && q.front().level != q.level(q.cfg.levelOf(it)) || q.over(0, 0)) {
+					q.advance(w)
+				}
 				q.acceptItem(w, it, i, admitted || it.Returns > 0, more)
 			}
 		}
@@ -127,11 +136,13 @@ func (q *Queue) admits(w *Work, bodySize int) bool {
 	}
 	q.expire(w, w.now-1)
 	q.dispatch(w)
+	q.expire(w, w.now)
 	return !q.over(n+1, bytes+int64(bodySize))
 }
 
 // admitsAll reports whether there is room for all of t's messages, bar duplicates
-// and those that waiting consumers would take at once.
+// and those that would leave at once, to a waiting consumer or by expiring. Even
+// those must each fit, as for admits.
 func (q *Queue) admitsAll(w *Work, batch *Batch, t *Target) bool {
 	if q.condemned > w.now {
 		return len(t.runs) == 0
@@ -145,8 +156,11 @@ func (q *Queue) admitsAll(w *Work, batch *Batch, t *Target) bool {
 		for i := run.from; i < run.to; i++ {
 			switch it := &batch.Items[i]; {
 			case q.dedup != nil && len(it.ID) > 0 && q.duplicate(hashID(it.ID), q.stores(&it.Message), w.now):
+			case q.over(1, int64(len(it.Body))):
+				return false
 			case credit > 0:
 				credit--
+			case min(it.TTL, q.cfg.MessageTTL) == 0:
 			default:
 				n, bytes = n+1, bytes+int64(len(it.Body))
 			}

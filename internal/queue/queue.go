@@ -199,10 +199,10 @@ const (
 
 func (q *Queue) check(cond Condition, now int64) error {
 	switch {
-	case cond&IfUnused != 0 && len(q.all) > 0, cond&IfExpired != 0 && q.unusedAt() > now:
-		return ErrInUse
 	case cond&IfEmpty != 0 && (q.ready > 0 || q.replica != nil && q.replica.promised > 0):
 		return ErrNotEmpty
+	case cond&IfUnused != 0 && len(q.all) > 0, cond&IfExpired != 0 && q.unusedAt() > now:
+		return ErrInUse
 	}
 	return nil
 }

@@ -1,7 +1,23 @@
 package queue
 
+// judgeAll carries out a batch's verdicts. A requeue that takes a classic queue over
+// its limit drops the head before any consumer is served, as in RabbitMQ.
+func (q *Queue) judgeAll(w *Work, settlements []Settlement) {
+	requeued := false
+	for _, s := range settlements {
+		q.judge(w, s)
+		requeued = requeued || s.Verdict.Requeues()
+	}
+	if requeued && !q.cfg.Quorum {
+		q.trim(w)
+	}
+}
+
 // judge carries out a verdict.
 func (q *Queue) judge(w *Work, s Settlement) {
+	if s.Verdict == Abandon && s.By != nil && s.By == q.active {
+		q.retire(s.By)
+	}
 	for b, part := range q.split(s.Span) {
 		switch s.Verdict {
 		case Ack, reaped:
@@ -19,6 +35,8 @@ func (q *Queue) judge(w *Work, s Settlement) {
 			q.requeue(w, b, part, q.cfg.RetryFailed)
 		case Return:
 			q.requeue(w, b, part, q.cfg.RetryReturned)
+		case Abandon:
+			q.requeue(w, b, part, q.cfg.RetryAbandoned)
 		case Reject:
 			q.kill(w, b, part, Rejected)
 		}
@@ -36,7 +54,7 @@ func (q *Queue) judge(w *Work, s Settlement) {
 		if s.By == nil || !s.By.CountedNoAck {
 			q.counters.Acked += uint64(n)
 		}
-	case Fail, Return:
+	case Fail, Return, Abandon:
 		q.counters.Requeued += uint64(n)
 	case Reject, Unsend, UnsendNew:
 	}

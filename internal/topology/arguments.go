@@ -12,7 +12,6 @@ import (
 
 const (
 	argQueueType          = "x-queue-type"
-	argQueueMode          = "x-queue-mode"
 	argDeadLetterExchange = "x-dead-letter-exchange"
 	argDeadLetterKey      = "x-dead-letter-routing-key"
 	argOverflow           = "x-overflow"
@@ -39,11 +38,22 @@ const (
 	byPolicy                     // a policy may set it, without the x-
 	byOperator                   // so may an operator policy
 	lowestWins                   // otherwise the argument does
+	notClassic                   // a new queue of that type refuses it, and an existing one does not compare it
+	notQuorum                    // the same
+	unchecked                    // a value that makes no sense is ignored, as in RabbitMQ
 
 	aLimit = compared | byPolicy | byOperator | lowestWins
 )
 
 func (a *queueArgument) has(t trait) bool { return a.traits&t != 0 }
+
+// suits reports whether a queue of that type takes the argument.
+func (a *queueArgument) suits(queueType string) bool {
+	if queueType == Quorum {
+		return !a.has(notQuorum)
+	}
+	return !a.has(notClassic)
+}
 
 func (a *queueArgument) key() string { return strings.TrimPrefix(a.name, "x-") }
 
@@ -70,7 +80,7 @@ var queueArguments = []queueArgument{
 	}},
 	{"x-max-priority", compared, func(s *Settings, f wire.Field) error {
 		n, err := asInt(f, 0, math.MaxUint8)
-		s.MaxPriority = uint8(n)
+		s.MaxPriority = max(uint8(n), 1) // as in RabbitMQ, even 0 gives two levels
 		return err
 	}},
 	{argOverflow, compared | byPolicy | byOperator, func(s *Settings, f wire.Field) error {
@@ -91,7 +101,7 @@ var queueArguments = []queueArgument{
 		}
 		return err
 	}},
-	{ArgConsumerTimeout, byPolicy | lowestWins, duration(0, func(s *Settings) *time.Duration { return &s.ConsumerTimeout })},
+	{ArgConsumerTimeout, byPolicy | lowestWins | unchecked, duration(0, func(s *Settings) *time.Duration { return &s.ConsumerTimeout })},
 	{argRetryType, compared | byPolicy, func(s *Settings, f wire.Field) error {
 		i, err := asChoice(f, "disabled", "failed", "returned", "all")
 		s.delaysFailed, s.delaysReturned, s.retryTypeGiven = i&1 != 0, i&2 != 0, true
@@ -100,18 +110,21 @@ var queueArguments = []queueArgument{
 	{argRetryMin, compared | byPolicy, duration(1, func(s *Settings) *time.Duration { return &s.RetryMin })},
 	{"x-delayed-retry-max", compared | byPolicy, duration(1, func(s *Settings) *time.Duration { return &s.RetryMax })},
 	{"x-dedup-window", compared | byPolicy, duration(1, func(s *Settings) *time.Duration { return &s.DedupWindow })},
-	{argGroupSize, 0, integer(1, math.MaxInt64)},
+	{argGroupSize, compared | notClassic, integer(1, math.MaxInt64)},
 
 	// These ask for what every Leveret queue does anyway: it pages to disk as
 	// needed, dead-letters without loss, and is placed by the cluster.
-	{argQueueMode, compared | byPolicy, choice("default", "lazy")},
-	{"x-queue-version", compared | byPolicy | byOperator, integer(1, 2)},
-	{"x-max-in-memory-length", byPolicy | byOperator | lowestWins, integer(0, math.MaxInt64)},
-	{"x-max-in-memory-bytes", byPolicy | byOperator | lowestWins, integer(0, math.MaxInt64)},
-	{"x-dead-letter-strategy", compared | byPolicy, choice("at-most-once", "at-least-once")},
+	{"x-queue-mode", compared | byPolicy | notQuorum, choice("default", "lazy")},
+	{"x-queue-version", compared | byPolicy | byOperator | notQuorum, integer(1, 2)},
+	{"x-max-in-memory-length", aLimit | notClassic, integer(0, math.MaxInt64)},
+	{"x-max-in-memory-bytes", aLimit | notClassic, integer(0, math.MaxInt64)},
+	{"x-dead-letter-strategy", compared | byPolicy | notClassic, choice("at-most-once", "at-least-once")},
 	{"x-queue-leader-locator", compared | byPolicy, choice(locators...)},
-	{"x-queue-master-locator", compared | byPolicy, choice(locators...)},
+	{"x-queue-master-locator", compared | byPolicy | notQuorum | unchecked, choice(locators...)},
 }
+
+// streamArguments are refused, since only a stream would honour them.
+var streamArguments = []string{"x-max-age", "x-stream-max-segment-size-bytes", "x-stream-filter-size-bytes", "x-initial-cluster-size"}
 
 var locators = []string{"client-local", "balanced", "random", "least-leaders", "min-masters"}
 

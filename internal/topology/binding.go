@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -103,17 +104,21 @@ func (v *VHost) resolve(spec BindingSpec) (*Binding, error) {
 	return b, nil
 }
 
-func (s *BindingSpec) check(v *VHost, by *Owner) error {
+func (s *BindingSpec) check() error {
 	if s.Source == "" || s.ToExchange && s.Destination == "" {
 		return ErrDefaultExchange
 	}
 	if len(s.Key) > wire.MaxShortString {
 		return invalid("a routing key is longer than %d bytes", wire.MaxShortString)
 	}
-	if q := v.Queue(s.Destination); q != nil && !s.ToExchange {
-		return q.CheckOwner(by)
-	}
 	return nil
+}
+
+func (b *Binding) checkOwner(by *Owner) error {
+	if b.Queue == nil {
+		return nil
+	}
+	return b.Queue.CheckOwner(by)
 }
 
 // Bind adds a binding, unless it exists.
@@ -122,14 +127,14 @@ func (t *Topology) Bind(v *VHost, spec BindingSpec, by *Owner) (journal.Position
 		return 0, err
 	}
 	defer t.mu.Unlock()
-	if err := spec.check(v, by); err != nil {
+	if err := spec.check(); err != nil {
 		return 0, err
 	}
 	b, err := v.resolve(spec)
 	if err != nil {
 		return 0, err
 	}
-	if err := b.Source.routing.checkBinding(spec.Key, spec.Arguments); err != nil {
+	if err := cmp.Or(b.Source.routing.checkBinding(spec.Key, spec.Arguments), b.checkOwner(by)); err != nil {
 		return 0, err
 	}
 	if b.Source.outgoing[b.bindingKey] == nil {
@@ -147,12 +152,15 @@ func (t *Topology) Unbind(w *queue.Work, v *VHost, spec BindingSpec, by *Owner) 
 		return 0, err
 	}
 	defer t.mu.Unlock()
-	if err := spec.check(v, by); err != nil {
+	if err := spec.check(); err != nil {
 		return 0, err
 	}
 	b, _ := v.resolve(spec)
 	if b == nil || b.Source.outgoing[b.bindingKey] == nil {
 		return t.last, nil
+	}
+	if err := b.checkOwner(by); err != nil {
+		return 0, err
 	}
 	if _, err := t.commit(w, b.command(opUnbind), b.recorded()); err != nil {
 		return 0, err

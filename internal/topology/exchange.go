@@ -55,7 +55,8 @@ func (x *Exchange) configure() {
 	if !ok {
 		f, ok = g.policy.value(argAlternate)
 	}
-	g.alternate, g.hasAlternate = string(f.Data), ok
+	// The default exchange routes nothing as an alternate, so naming it names none.
+	g.alternate, g.hasAlternate = string(f.Data), ok && len(f.Data) > 0
 	x.governed.Store(&g)
 }
 
@@ -135,11 +136,11 @@ func (x *Exchange) CheckEquivalent(spec *ExchangeSpec) error {
 
 // DeclareExchange creates an exchange, or checks that the one of that name is equivalent.
 func (t *Topology) DeclareExchange(v *VHost, spec ExchangeSpec) (journal.Position, error) {
+	if err := spec.checkType(); err != nil {
+		return 0, err
+	}
 	if spec.Name == "" {
 		return 0, ErrDefaultExchange
-	}
-	if err := spec.Check(v); err != nil {
-		return 0, err
 	}
 	if err := t.lock(v); err != nil {
 		return 0, err
@@ -152,7 +153,7 @@ func (t *Topology) DeclareExchange(v *VHost, spec ExchangeSpec) (journal.Positio
 		if reserved(spec.Name) {
 			return 0, reservedName("exchange", spec.Name)
 		}
-		if err := t.checkRoom("exchange", spec.footprint()); err != nil {
+		if err := cmp.Or(spec.Check(v), t.checkRoom("exchange", spec.footprint())); err != nil {
 			return 0, err
 		}
 		// Even a non-durable exchange is recorded: see survivors.

@@ -34,10 +34,17 @@ type routing struct {
 	hashHeader, hashProperty string
 }
 
+func (s *ExchangeSpec) checkType() error {
+	if !slices.Contains(ExchangeTypes, s.Type) {
+		return invalid("unknown exchange type '%s'; there are %s", s.Type, strings.Join(ExchangeTypes, ", "))
+	}
+	return nil
+}
+
 func (s *ExchangeSpec) routing(of string) (routing, error) {
 	r := routing{kind: s.Type}
-	if !slices.Contains(ExchangeTypes, s.Type) {
-		return r, invalid("unknown exchange type '%s'; there are %s", s.Type, strings.Join(ExchangeTypes, ", "))
+	if err := s.checkType(); err != nil {
+		return r, err
 	}
 	if s.Type == Delayed {
 		f, _ := s.Arguments.Get(argDelayedType)

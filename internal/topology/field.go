@@ -41,8 +41,8 @@ func Milliseconds(f wire.Field, least int64) (time.Duration, error) {
 
 // asName reads the name of an exchange, or a routing key.
 func asName(f wire.Field) (string, error) {
-	text, ok := f.Text()
-	if !ok {
+	text := f.Data
+	if f.Tag != wire.TagString {
 		return "", fmt.Errorf("'%s' is not a string", f)
 	}
 	if len(text) > wire.MaxShortString {
@@ -73,12 +73,23 @@ func sameArgument(of fmt.Stringer, name string, received, current wire.Table) er
 		return nil
 	}
 	show := func(f wire.Field, present bool) string {
-		if !present {
+		switch {
+		case !present:
 			return "none"
+		case given && held:
+			return "'" + f.String() + "'"
 		}
-		return "'" + f.String() + "'"
+		return fmt.Sprintf("the value '%s' of type '%s'", f, typeNames[f.Tag])
 	}
 	return inequivalent(of, name, show(x, given), show(y, held))
+}
+
+// typeNames are RabbitMQ's, since programs read its reply texts.
+var typeNames = map[byte]string{
+	wire.TagBool: "bool", wire.TagInt8: "byte", wire.TagUint8: "unsignedbyte", wire.TagInt16: "short", wire.TagUint16: "unsignedshort",
+	wire.TagInt32: "signedint", wire.TagUint32: "unsignedint", wire.TagInt64: "long", wire.TagLongLong: "long", wire.TagFloat32: "float",
+	wire.TagFloat64: "double", wire.TagDecimal: "decimal", wire.TagString: "longstr", wire.TagBytes: "binary", wire.TagArray: "array",
+	wire.TagTimestamp: "timestamp", wire.TagTable: "table", wire.TagVoid: "void",
 }
 
 func inequivalent(of fmt.Stringer, name, received, current string) error {

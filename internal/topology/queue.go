@@ -105,7 +105,7 @@ func (s *QueueSpec) GenerateName() { s.Name, s.generated = RandomName(generatedP
 
 // Check returns an error if no new queue in v can have the spec. It fills in Type.
 func (s *QueueSpec) Check(v *VHost) error {
-	return cmp.Or(s.checkName(), s.resolveType(v, nil), s.checkArguments(v), s.checkQuorum(v))
+	return cmp.Or(s.checkName(), s.resolveType(v, nil), s.checkArguments(v), s.checkType(v))
 }
 
 func (s *QueueSpec) checkName() error {
@@ -120,7 +120,7 @@ func (q *Queue) CheckEquivalent(spec QueueSpec) error {
 	if q.Exclusive != spec.Exclusive {
 		return q.locked()
 	}
-	if err := cmp.Or(spec.resolveType(q.VHost, q), spec.checkArguments(q.VHost)); err != nil {
+	if err := spec.resolveType(q.VHost, q); err != nil {
 		return err
 	}
 	return q.checkEquivalent(&spec)
@@ -185,7 +185,7 @@ func (q *Queue) checkEquivalent(spec *QueueSpec) error {
 		sameValue(q, "auto_delete", spec.AutoDelete, q.AutoDelete),
 		sameValue(q, argQueueType, spec.Type, q.Type))
 	for _, arg := range queueArguments {
-		if err == nil && arg.has(compared) {
+		if err == nil && arg.has(compared) && arg.suits(q.Type) {
 			err = sameArgument(q, arg.name, spec.Arguments, q.Arguments)
 		}
 	}

@@ -102,7 +102,7 @@ func (s *QueueSpec) resolve(policy, operator *Policy) iter.Seq2[*queueArgument, 
 				}
 			}
 			f, given := s.Arguments.Get(arg.name)
-			offer(FromArgument, f, given)
+			offer(FromArgument, f, given && (!arg.has(unchecked) || arg.set(new(Settings), f) == nil))
 			f, given = operator.value(arg.key())
 			offer(FromOperatorPolicy, f, given)
 			f, given = policy.value(arg.key())
@@ -144,6 +144,7 @@ func (s *Settings) settleRetries() {
 	// A wait with no type can only mean that it is wanted.
 	all := !s.retryTypeGiven && s.RetryMin > 0
 	s.RetryFailed, s.RetryReturned = s.delaysFailed || all, s.delaysReturned || all
+	s.RetryAbandoned = s.RetryFailed
 	switch {
 	case s.RetryFailed || s.RetryReturned:
 		if s.RetryMin == 0 {
@@ -151,7 +152,8 @@ func (s *Settings) settleRetries() {
 		}
 	case s.Quorum && s.DeliveryLimit == queue.Unlimited:
 		// With no limit to stop a poison message, RabbitMQ requeues to the back,
-		// so that the others get their turn. That is a retry with no wait.
+		// so that the others get their turn. That is a retry with no wait. What a
+		// consumer leaves behind keeps its place.
 		s.RetryFailed, s.RetryReturned, s.RetryMin = true, true, 0
 	default:
 		s.RetryMin = 0
@@ -166,6 +168,11 @@ func (s *QueueSpec) checkArguments(v *VHost) error {
 	for arg, setting := range s.resolve(nil, nil) {
 		if err := arg.set(&settings, setting.Value); err != nil {
 			return invalidArgument(arg.name, v.Describe("queue", s.Name), err)
+		}
+	}
+	for _, name := range streamArguments {
+		if _, given := s.Arguments.Get(name); given {
+			return invalidArgument(name, v.Describe("queue", s.Name), errors.New("it is for streams"))
 		}
 	}
 	switch {
@@ -201,14 +208,21 @@ func (s *QueueSpec) resolveType(v *VHost, existing *Queue) error {
 			return nil
 		}
 	}
-	if s.Type = v.DefaultQueueType(); s.checkQuorum(v) != nil {
+	if s.Type = v.DefaultQueueType(); s.checkType(v) != nil {
 		s.Type = Classic
 	}
 	return nil
 }
 
-// checkQuorum applies that type's rules to a new queue.
-func (s *QueueSpec) checkQuorum(v *VHost) error {
+// checkType applies its type's rules to a new queue.
+func (s *QueueSpec) checkType(v *VHost) error {
+	for i := range queueArguments {
+		if arg := &queueArguments[i]; !arg.suits(s.Type) {
+			if _, given := s.Arguments.Get(arg.name); given {
+				return invalidArgument(arg.name, v.Describe("queue", s.Name), fmt.Errorf("a %s queue does not take it", s.Type))
+			}
+		}
+	}
 	if s.Type != Quorum {
 		return nil
 	}
@@ -220,9 +234,6 @@ func (s *QueueSpec) checkQuorum(v *VHost) error {
 		if rule.broken {
 			return invalid("invalid property '%s' for %s of type quorum", rule.property, q)
 		}
-	}
-	if _, ok := s.Arguments.Get(argQueueMode); ok {
-		return invalidArgument(argQueueMode, q, errors.New("a quorum queue has no modes"))
 	}
 	return nil
 }

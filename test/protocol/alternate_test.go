@@ -107,3 +107,10 @@ func TestTheBaseTemplateStaysArmedAcrossRestarts(t *testing.T) {
 	ch.WantQueue(template.Work, "work", "before", "after", "mended")
 	ch.WantQueue(template.Strays, "still caught")
 }
+
+func TestTheDefaultExchangeIsNoAlternate(t *testing.T) {
+	ch := open(t)
+	queue, exchange := ch.Queue(nil), ch.Exchange("direct", table{"alternate-exchange": ""})
+	bt.Equal(t, "outcome", ch.Offer(exchange, queue, bt.Text("a")), bt.Returned)
+	ch.WantQueue(queue)
+}

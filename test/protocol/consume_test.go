@@ -277,3 +277,63 @@ func TestOnlyAQueueThatOptsInTimesItsConsumersOut(t *testing.T) {
 	bt.Must(t, held.Ack(false))
 	patient.WantQueue(lenient)
 }
+
+func TestASingleActiveConsumersSuccessorBeginsWithWhatItHeld(t *testing.T) {
+	forEachQueueType(t, start(t), func(t *testing.T, ch *bt.Channel, args table) {
+		queue, leaving := ch.Queue(merged(args, singleActive)), ch.Conn.Channel()
+		leaving.Prefetch(1)
+		active := leaving.Subscribe(queue, nil)
+		successor := ch.Subscribe(queue, nil)
+		ch.Put(queue, "a", "b", "c")
+		active.Want("a")
+		bt.Must(t, leaving.Close())
+		successor.Want("a", "b", "c")
+	})
+}
+
+func TestAQuorumQueuesLimitSparesWhatTheNextActiveConsumerCanTake(t *testing.T) {
+	ch := open(t)
+	queue, leaving := ch.Queue(merged(quorum, singleActive, table{"x-max-length": 1})), ch.Conn.Channel()
+	active := leaving.Subscribe(queue, nil)
+	successor := ch.Subscribe(queue, nil)
+	ch.Put(queue, "a", "b", "c")
+	active.Want("a", "b", "c")
+	bt.Must(t, leaving.Close())
+	successor.Want("a", "b", "c")
+}
+
+func TestAConsumerThatRequeuesIsInLineForThatMessage(t *testing.T) {
+	ch := openOnOneNode(t)
+	queue := ch.Queue(classic)
+	ch.Prefetch(1)
+	high := ch.Subscribe(queue, priority(1))
+	ch.Subscribe(queue, nil)
+	ch.Put(queue, "a")
+	bt.Must(t, high.Next("a").Reject(true))
+	high.Want("a")
+}
+
+func TestAConsumerAtItsPrefetchKeepsItsPlaceUntilItsTurnComes(t *testing.T) {
+	ch := openOnOneNode(t)
+	queue := ch.Queue(classic)
+	ch.Prefetch(1)
+	first := ch.Subscribe(queue, nil)
+	ch.Put(queue, "a")
+	held := first.Next("a")
+	ch.Subscribe(queue, nil)
+	bt.Must(t, held.Ack(false))
+	ch.Put(queue, "b")
+	first.Want("b")
+}
+
+func TestAChannelsPrefetchGoesToItsConsumerOfHighestPriority(t *testing.T) {
+	ch := openOnOneNode(t)
+	queue := ch.Queue(classic)
+	ch.ChannelPrefetch(1)
+	ch.Subscribe(queue, nil)
+	high := ch.Subscribe(queue, priority(1))
+	ch.Put(queue, "a", "b", "c", "d")
+	for _, body := range []string{"a", "b", "c", "d"} {
+		bt.Must(t, high.Next(body).Ack(false))
+	}
+}

@@ -258,3 +258,52 @@ func TestDeletingEitherEndRemovesABinding(t *testing.T) {
 		bt.Equal(t, "outcome", ch.Offer(outer, "", bt.Text("")), bt.Returned)
 	}
 }
+
+func TestLineBreaksStayInTheNameOfAQueueToRead(t *testing.T) {
+	r, queue := withQueue(t, start(t))
+	const none = "NOT_FOUND - no queue"
+	queue += "\n"
+	wantRefusals(t, r, []refusal{{&wire.BasicGet{Queue: queue}, 404, none}, {&wire.BasicConsume{Queue: queue}, 404, none}, {&wire.QueuePurge{Queue: queue}, 404, none}})
+}
+
+func TestArgumentsOfAnotherQueueTypeAreRefusedOnlyForANewQueue(t *testing.T) {
+	b := start(t)
+	r := b.Raw(t)
+	for _, c := range []struct {
+		base  table
+		name  string
+		value any
+	}{
+		{classic, "x-dead-letter-strategy", "at-most-once"}, {classic, "x-quorum-initial-group-size", 1}, {classic, "x-max-in-memory-length", 1},
+		{classic, "x-max-age", "1h"}, {quorum, "x-queue-version", 2}, {quorum, "x-queue-master-locator", "balanced"}, {quorum, "x-initial-cluster-size", 1},
+	} {
+		queue := b.Name()
+		with := &wire.QueueDeclare{Queue: queue, Durable: true, Arguments: bt.Table(merged(c.base, table{c.name: c.value}))}
+		wantRefused(t, r, with, 406, badRequest+"invalid arg '"+c.name+"'")
+		r.Call(&wire.QueueDeclare{Queue: queue, Durable: true, Arguments: bt.Table(c.base)})
+		r.Call(with)
+	}
+}
+
+func TestAByteArrayNamesNoExchange(t *testing.T) {
+	b := start(t)
+	name := []byte("amq.fanout")
+	wantRefusals(t, b.Raw(t), []refusal{
+		{&wire.ExchangeDeclare{Exchange: b.Name(), Type: "direct", Arguments: bt.Table(fields{"alternate-exchange": name})}, 406, badRequest},
+		{&wire.QueueDeclare{Queue: b.Name(), Durable: true, Arguments: bt.Table(fields{"x-dead-letter-exchange": name})}, 406, badRequest},
+	})
+}
+
+func TestArgumentsThatRabbitMQDoesNotCheckCanBeAnything(t *testing.T) {
+	b := start(t)
+	r, queue := b.Raw(t), b.Name()
+	nonsense := bt.Table(merged(classic, table{"x-consumer-timeout": "soon", "x-queue-master-locator": 1}))
+	r.Call(&wire.QueueDeclare{Queue: queue, Durable: true, Arguments: nonsense})
+	r.Call(&wire.BasicConsume{Queue: queue, Arguments: nonsense})
+}
+
+func TestAnArgumentGivenOnOneSideOnlyIsNamedWithItsType(t *testing.T) {
+	r, queue := withQueue(t, start(t))
+	wantRefused(t, r, &wire.QueueDeclare{Queue: queue, Durable: true, Arguments: bt.Table(fields{"x-message-ttl": int32(5)})}, 406,
+		badRequest+"inequivalent arg 'x-message-ttl' for "+inVhost("queue", queue)+": received the value '5' of type 'signedint' but current is none")
+}

@@ -231,3 +231,19 @@ func TestAClosingChannelIgnoresAllButClose(t *testing.T) {
 	r.Send(&wire.BasicGet{Queue: queue})
 	bt.Expect[*wire.BasicGetEmpty](r)
 }
+
+func TestMethodsThatNoChannelTakesCloseTheConnection(t *testing.T) {
+	b := start(t)
+	for _, method := range []wire.Method{&wire.BasicCancelOk{}, &wire.ConnectionClose{}} {
+		r := b.Raw(t)
+		r.Write(bt.MethodFrame(1, method))
+		r.WantConnectionClose(503, "COMMAND_INVALID - ")
+	}
+}
+
+func TestAPublishWithoutItsContentIsWhatTheCloseNames(t *testing.T) {
+	r := start(t).Raw(t)
+	r.Send(&wire.BasicPublish{}, &wire.BasicQos{})
+	closed := r.WantConnectionClose(505, "UNEXPECTED_FRAME - ")
+	bt.Equal(t, "method", []uint16{closed.ClassID, closed.MethodID}, []uint16{60, 40})
+}

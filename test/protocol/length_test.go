@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	bt "github.com/leveret-mq/leveret/internal/brokertest"
+	"github.com/leveret-mq/leveret/internal/wire"
 )
 
 func TestDropHeadMakesRoomAndAcksThePublisher(t *testing.T) {
@@ -75,3 +76,46 @@ func wantOverflowRejected(t *testing.T, ch *bt.Channel, args table) {
 }
 
 func TestRejectPublishNacksWhenFull(t *testing.T) { wantOverflowRejected(t, open(t), nil) }
+
+func TestARequeueIntoAFullQueueDropsTheHeadBeforeAnyoneIsServed(t *testing.T) {
+	ch := openOnOneNode(t)
+	queue, dead := withDeadLetters(ch, merged(classic, table{"x-max-length": 1}))
+	consumer := ch.Subscribe(queue, nil)
+	ch.Put(queue, "a", "b")
+	bt.Must(t, consumer.Want("a", "b")[1].Nack(true, true))
+	consumer.Want("b")
+	ch.WantQueue(dead, "a")
+}
+
+func TestMessagesThatExpireAtOnceLeaveRoomForTheRestOfTheirBatch(t *testing.T) {
+	ch := openOnOneNode(t)
+	queue := ch.Queue(merged(classic, table{"x-max-length": 1, "x-overflow": "reject-publish", "x-message-ttl": 0}))
+	r := ch.Conn.Broker.Raw(t)
+	r.Call(&wire.ConfirmSelect{})
+	r.Put(queue, "a", "b", "c")
+	for confirmed := uint64(0); confirmed < 3; {
+		confirmed = bt.Expect[*wire.BasicAck](r).DeliveryTag
+	}
+	tx := ch.Conn.TxChannel()
+	tx.Put(queue, "a", "b", "c")
+	bt.Must(t, tx.TxCommit())
+}
+
+func TestWhatCouldNeverFitFailsACommitThoughAConsumerWaits(t *testing.T) {
+	ch := openOnOneNode(t)
+	queue, tx := ch.Queue(merged(classic, table{"x-max-length": 0, "x-overflow": "reject-publish"})), ch.Conn.TxChannel()
+	ch.Subscribe(queue, nil)
+	tx.Put(queue, "a")
+	bt.Equal(t, "committed", tx.TxCommit() == nil, false)
+	tx.WantClose(406, badRequest)
+}
+
+func TestAQueueThatFailsBothConditionsOfADeleteIsNotEmpty(t *testing.T) {
+	b := start(t)
+	ch := b.Channel(t)
+	queue := ch.Queue(classic)
+	ch.Prefetch(1)
+	ch.Subscribe(queue, nil)
+	ch.Put(queue, "a", "b")
+	wantRefused(t, b.Raw(t), &wire.QueueDelete{Queue: queue, IfUnused: true, IfEmpty: true}, 406, badRequest+inVhost("queue", queue)+" not empty")
+}

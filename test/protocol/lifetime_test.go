@@ -170,3 +170,12 @@ func TestBindAndPurgeDoNotKeepAQueueFromExpiring(t *testing.T) {
 		r.Call(&wire.ChannelOpen{})
 	}
 }
+
+func TestAMissingExchangeOrBindingComesBeforeAnothersExclusiveQueue(t *testing.T) {
+	b := start(t)
+	r, queue := b.Raw(t), b.Name()
+	b.Raw(t).Call(&wire.QueueDeclare{Queue: queue, Exclusive: true})
+	r.Call(&wire.QueueUnbind{Queue: queue, Exchange: b.Name()})
+	r.Call(&wire.QueueUnbind{Queue: queue, Exchange: "amq.direct", RoutingKey: "never bound"})
+	wantRefused(t, r, &wire.QueueBind{Queue: queue, Exchange: b.Name()}, 404, "NOT_FOUND - no exchange")
+}

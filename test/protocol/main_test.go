@@ -74,6 +74,16 @@ func open(t *testing.T) *bt.Channel {
 	return start(t).Channel(t)
 }
 
+// openOnOneNode is open for a test of whose turn it is, which credit that travels
+// between nodes can change.
+func openOnOneNode(t *testing.T) *bt.Channel {
+	t.Helper()
+	if bt.Clustered() {
+		t.Skip("the queue must be on the client's node")
+	}
+	return open(t)
+}
+
 func openLeveret(t *testing.T) *bt.Channel {
 	t.Helper()
 	return startOwn(t).Channel(t)

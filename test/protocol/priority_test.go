@@ -7,6 +7,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	bt "github.com/leveret-mq/leveret/internal/brokertest"
+	"github.com/leveret-mq/leveret/internal/wire"
 )
 
 func wantPriorityOrder(t *testing.T, ch *bt.Channel, args table) {
@@ -60,4 +61,39 @@ func TestDropHeadRemovesTheHighestPriority(t *testing.T) {
 	queue := ch.Queue(table{"x-max-priority": 5, "x-max-length": 2})
 	putByPriority(ch, queue, "1", "5", "3")
 	ch.WantQueue(queue, "3", "1")
+}
+
+func TestAMaxPriorityOfZeroStillHasTwoLevels(t *testing.T) {
+	ch := open(t)
+	queue := ch.Queue(merged(classic, table{"x-max-priority": 0}))
+	putByPriority(ch, queue, "0a", "1b", "9c")
+	ch.WantQueue(queue, "1b", "9c", "0a")
+}
+
+func TestPrioritiesDoNotDependOnHowPublishesAreBatched(t *testing.T) {
+	ch := openOnOneNode(t)
+	ranked := merged(classic, table{"x-max-priority": 9})
+	burst := func(queue string, bodies ...string) {
+		var frames [][]byte
+		for _, body := range bodies {
+			properties := wire.BasicProperties{Priority: new(body[0] - '0')}.Append(nil)
+			frames = append(frames, bt.MessageFrames(1, wire.BasicPublish{RoutingKey: queue}, properties, body))
+		}
+		r := ch.Conn.Broker.Raw(t)
+		r.Call(&wire.ConfirmSelect{})
+		r.Write(frames...)
+		for confirmed := 0; confirmed < len(bodies); {
+			confirmed = int(bt.Expect[*wire.BasicAck](r).DeliveryTag)
+		}
+	}
+
+	served := ch.Queue(ranked)
+	waiting := ch.Subscribe(served, nil)
+	burst(served, "1a", "5b", "9c")
+	waiting.Want("1a", "5b", "9c")
+
+	// The long one is dropped as it comes, which leaves room for the last.
+	full := ch.Queue(merged(ranked, table{"x-max-length-bytes": 4}))
+	burst(full, "1a", "2long", "9c")
+	ch.WantQueue(full, "9c", "1a")
 }

@@ -157,3 +157,13 @@ func TestAQuorumQueueHasTheFeaturesOfAClassicOne(t *testing.T) {
 		r.Call(remove)
 	})
 }
+
+func TestWhatALostChannelHeldKeepsItsPlaceEvenWithNoDeliveryLimit(t *testing.T) {
+	ch := open(t)
+	queue, leaving := ch.Queue(merged(quorum, table{"x-delivery-limit": -1})), ch.Conn.Channel()
+	ch.Put(queue, "a", "b")
+	leaving.Take(queue, "a")
+	bt.Must(t, leaving.Close())
+	ch.WantReady(queue, 2)
+	ch.WantQueue(queue, "a", "b")
+}

@@ -47,7 +47,7 @@ func (f *Feed) Next() *Delivery {
 		d, f.relayed = &f.relayed[0], f.relayed[1:]
 		return d
 	}
-	for f.turn > 0 && q.fuel > 0 {
+	if f.turn > 0 && q.fuel > 0 {
 		b := f.block
 		if b == nil || b.ready == 0 {
 			f.removeSent()

@@ -153,7 +153,7 @@ func DeadlineOf(src []byte) int64 {
 
 // Measure returns the sizes that the entry at the start of src claims for its
 // head and its body. It reports false if src does not hold that head, or if the
-// address in it does not add up.
+// address or the deadline in it is impossible.
 func Measure(src []byte) (head, body int, ok bool) {
 	if len(src) < fixedSize {
 		return 0, 0, false
@@ -170,7 +170,7 @@ func Measure(src []byte) (head, body int, ok bool) {
 	}
 	address, properties := head, head+int(le.Uint16(src[2:]))
 	head = properties + int(le.Uint32(src[4:]))
-	return head, int(le.Uint32(src[8:])), head <= len(src) && wire.Address(src[address:properties]).Valid()
+	return head, int(le.Uint32(src[8:])), head <= len(src) && wire.Address(src[address:properties]).Valid() && DeadlineOf(src) >= 0
 }
 
 // Read points m at the entry that src begins with, and returns its length. It

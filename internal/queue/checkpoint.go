@@ -201,6 +201,9 @@ func (s *Store) Restore(section []byte) error {
 		q.opened = flags&flagOpened != 0
 		for range r.Count() {
 			delivered, reach := readRef(r), readRef(r)
+			if reach.level() != delivered.level() {
+				r.Fail()
+			}
 			l := q.level(delivered.level())
 			for n := r.Count(); n > 0 && r.Err == nil; n-- {
 				q.restoreBlock(l, r)

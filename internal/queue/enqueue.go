@@ -118,7 +118,7 @@ func deadline(now int64, ttl time.Duration) int64 {
 	if ttl == Forever {
 		return 0
 	}
-	return now + int64(ttl)
+	return max(now+int64(ttl), 0) // one that overflows is none, since no manifest could hold it
 }
 
 // over reports whether the queue would be past a limit with that many more

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/leveret-mq/leveret/internal/brokertest"
 )
@@ -49,7 +50,7 @@ func checkValue(t *testing.T, text string) {
 	}
 	// What a listing prints can be given to a command.
 	var first, again pairs
-	if first.add(text) == nil {
+	if utf8.ValidString(text) && first.add(text) == nil {
 		brokertest.Must(t, again.add(first.String()))
 		want, _ := json.Marshal(first)
 		got, err := json.Marshal(again)

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/broker"
 	bt "github.com/leveret-mq/leveret/internal/brokertest"
 	"github.com/leveret-mq/leveret/internal/brokertest/bubble"
 	"github.com/leveret-mq/leveret/internal/store/codec"
@@ -148,6 +149,7 @@ func tryRecovery(t *testing.T, dir stored, late bool) {
 			return
 		}
 		if synctest.Wait(); s.clustered {
+			go closeOnFailure(t, node.Core)
 			time.Sleep(2 * time.Second) // for elections
 			use(t, node)                // which may wait long for a leader, and each tick allocates
 		} else {
@@ -160,6 +162,15 @@ func tryRecovery(t *testing.T, dir stored, late bool) {
 		// What it has written itself, it must take.
 		bt.Must(t, bubble.Start(t, s.options(0)).Close())
 	})
+}
+
+// closeOnFailure ends the calls that wait for a group, as a server's stop would.
+func closeOnFailure(t *testing.T, core *broker.Broker) {
+	select {
+	case <-core.Failed():
+		core.Cluster().Close()
+	case <-t.Context().Done():
+	}
 }
 
 func wantNamed(t *testing.T, err error) {

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/leveret-mq/leveret/internal/wire"
 )
 
 func encode(m *Message) []byte {
@@ -29,10 +31,12 @@ func TestEntryHasItsStoredLayout(t *testing.T) {
 
 func TestEntryReadsBackWholeOrNotAtAll(t *testing.T) {
 	part := rapid.SliceOfN(rapid.Byte(), 0, 300)
+	name := rapid.StringN(0, -1, wire.MaxShortString)
 	rapid.Check(t, func(t *rapid.T) {
 		m := Message{
-			Address: part.Draw(t, "address"), Properties: part.Draw(t, "properties"), Body: part.Draw(t, "body"), Notes: part.Draw(t, "notes"),
-			Time: rapid.Int64().Draw(t, "time"), Deadline: rapid.Int64().Draw(t, "deadline"),
+			Address:    wire.AppendAddress(nil, name.Draw(t, "exchange"), name.Draw(t, "key")),
+			Properties: part.Draw(t, "properties"), Body: part.Draw(t, "body"), Notes: part.Draw(t, "notes"),
+			Time: rapid.Int64().Draw(t, "time"), Deadline: rapid.Int64Min(0).Draw(t, "deadline"),
 			Priority: rapid.Byte().Draw(t, "priority"), Persistent: rapid.Bool().Draw(t, "persistent"),
 		}
 		entry := encode(&m)
@@ -47,4 +51,15 @@ func TestEntryReadsBackWholeOrNotAtAll(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestEntryWithAnImpossibleAddressOrDeadlineIsRefused(t *testing.T) {
+	for _, m := range []Message{
+		{}, {Address: []byte("\x01x")}, {Address: []byte("\x01x\x02k")}, {Address: []byte("\x00\x00k")},
+		{Address: wire.AppendAddress(nil, "x", "k"), Deadline: -1},
+	} {
+		if _, ok := new(Message).Read(encode(&m)); ok {
+			t.Errorf("%+v passed for an entry", m)
+		}
+	}
 }

@@ -145,6 +145,9 @@ func (t *Topology) applyAddAnnex(v *VHost, c *command) error {
 	}
 	s.StoresAll = a.Role == Retrying && v.Queue(a.Source).Type == Quorum
 	spec := QueueSpec{Name: a.Source, Durable: c.has(flagDurable), Type: Classic}
+	if a.Role == Retrying && !v.Queue(a.Source).Persists() {
+		spec.Durable = false // a snapshot could not have it without its queue
+	}
 	place := t.placeOf(c, a.Role != Retrying || v.Queue(a.Source).Type == Quorum)
 	v.annexes.Store(a, t.newQueue(&Queue{QueueSpec: spec, VHost: v, Annex: a, Place: place}, c.id, &s))
 	return nil

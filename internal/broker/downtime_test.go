@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"math/rand/v2"
+	"net/http"
 	"path"
 	"strconv"
 	"sync/atomic"
@@ -106,4 +107,22 @@ func TestATransientMessageOfAQuorumQueueAwaitsItsRetryThroughARestart(t *testing
 	ch.WantReady("q", 0)
 	r.stopFor(2*day, false)
 	r.Channel(t).WantQueue("q", "m")
+}
+
+// The power is cut as if the first replay had been delivered from, and not yet synced.
+func TestAReplayThatACrashMayHaveUndoneIsMarkedRedelivered(t *testing.T) {
+	r := newRig(t)
+	ch := r.Channel(t)
+	ch.WantQueue(ch.DeclareQueue("work", bt.Durable, nil))
+	ch.Put(ch.DeclareQueue("aside", bt.Durable, nil), "old")
+	r.cutPower()
+
+	ch = r.Channel(t)
+	api := r.ServeAPI(t)
+	for _, body := range []string{"old", "new"} {
+		_, err := bt.Request(api, http.MethodPost, "/api/queues/%2F/aside/replay", `{"to_queue": "work"}`)
+		bt.Must(t, err)
+		bt.Equal(t, body+" being marked", ch.WantQueue("work", body)[0].Redelivered, body == "old")
+		ch.Put("aside", "new")
+	}
 }

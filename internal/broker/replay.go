@@ -218,7 +218,7 @@ func (r *replay) plan(found *queue.Sighting) {
 	from, first := len(p.Batch.Items), len(r.routes)
 	p.place(&p.Batch, &m, &how)
 	r.routes = append(r.routes, p.targets...)
-	r.moves = append(r.moves, queue.Move{Ref: found.Ref, From: from, To: len(p.Batch.Items), Targets: r.routes[first:]})
+	r.moves = append(r.moves, queue.Move{Ref: found.Ref, Since: found.Time, From: from, To: len(p.Batch.Items), Targets: r.routes[first:]})
 }
 
 func (r *replay) commit() {

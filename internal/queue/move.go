@@ -8,6 +8,8 @@ import (
 // Move is a ready message that is to leave its queue as some items of a batch.
 type Move struct {
 	Ref Ref
+	// Since is when it was put there.
+	Since int64
 	// The items from From up to To have been put to Targets, each of which gets one.
 	From, To int
 	Targets  []*Target
@@ -30,6 +32,7 @@ func (w *Work) CommitMoves(b *Batch, source *Queue, moves []Move) journal.Positi
 	for i := range moves {
 		m := &moves[i]
 		if m.decide(b, source) {
+			b.again = b.again || m.Since < w.store.started // see mayHaveMoved
 			if s := m.Ref.Span(); !leaving.Extend(s) {
 				from.Settle(leaving, nil, Moved)
 				leaving = s

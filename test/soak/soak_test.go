@@ -69,7 +69,7 @@ func TestMixedLoadLosesNothingAndLeaksNothing(t *testing.T) {
 	s.interrupt(length / 5)
 	long := s.start()
 	long.load()
-	samples := long.watch(length * 3 / 5)
+	wantLevel(t, long.watch(length*3/5), s.cycle)
 	long.end(true)
 	s.interrupt(length / 5)
 
@@ -83,7 +83,6 @@ func TestMixedLoadLosesNothingAndLeaksNothing(t *testing.T) {
 
 	s.audit(s.flows)
 	t.Log(s.summary())
-	wantLevel(t, samples, s.cycle)
 	s.wantNoFindings()
 	for what, count := range map[string]*atomic.Int64{"call": &s.calls, "visit": &s.visits, "poll": &s.polls, "replay": &s.replays} {
 		if count.Load() == 0 {

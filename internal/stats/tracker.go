@@ -5,7 +5,7 @@
 //
 //   - Nothing here runs on a message's path. Queues count for themselves, and
 //     the tracker visits those that have changed: ten times a second while any
-//     does, twice if very many do, and whenever it is asked, so that what it answers is exact.
+//     does, or less if very many do, and whenever it is asked, so that what it answers is exact.
 //   - An idle node is not looked at, and an idle queue is neither visited nor
 //     given more history. One that was only declared has no record at all.
 //   - History is bounded. It coarsens with age, sooner if there is much of it,
@@ -31,12 +31,9 @@ const (
 	lastPause  = 5 * time.Minute
 )
 
-// While more than crowd queues change from one look to the next, looks are
-// crowdedPace apart. A burst of up to that length still falls within one second.
-const (
-	crowd       = 500
-	crowdedPace = time.Second / 2
-)
+// The more queues change from one look to the next, the further apart looks are.
+// Up to half a second apart, a burst that short still falls within one second.
+const crowd, throng = 500, 4000
 
 // Tracker is the statistics of one node. Its methods may be called concurrently.
 type Tracker struct {
@@ -156,10 +153,14 @@ func (t *Tracker) tick(busy bool) (pace time.Duration) {
 
 // pace returns how often to look, going by the last look.
 func (t *Tracker) pace() time.Duration {
-	if t.visits > crowd {
-		return crowdedPace
+	switch {
+	case t.visits > throng:
+		return time.Second
+	case t.visits > crowd:
+		return time.Second / 2
+	default:
+		return slotLength
 	}
-	return slotLength
 }
 
 // look brings everything up to date.

@@ -121,7 +121,7 @@ func (h *history) send(burst [][]byte, taken bool) {
 // transact acks a few messages and publishes a few as one, on a connection of its own.
 func (h *history) transact() {
 	raw, held := h.raw, h.held
-	h.raw, h.held = h.Raw(h.t), nil
+	h.raw, h.held = h.dial(), nil
 	defer func() {
 		h.raw.Close()
 		h.raw, h.held = raw, held

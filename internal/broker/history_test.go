@@ -100,8 +100,15 @@ func (h *history) run(steps int) {
 }
 
 func (h *history) connect() {
-	h.raw, h.held = h.Raw(h.t), nil
+	h.raw, h.held = h.dial(), nil
 	h.raw.Call(&wire.ConfirmSelect{})
+}
+
+// dial asks for no notices of being blocked, which a slow machine brings about under a tiny budget.
+func (h *history) dial() *bt.Raw {
+	login := h.Login()
+	login.StartOk.ClientProperties = nil
+	return h.RawLogin(h.t, login)
 }
 
 func (h *history) declare() {

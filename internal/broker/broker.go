@@ -57,10 +57,17 @@ type Sizes struct {
 	Checkpoint int64
 }
 
-const (
-	defaultSegmentSize    = 64 << 20
-	defaultCheckpointSize = 256 << 20
-)
+// fitted fills in the defaults. On a disk of less than 1 GiB they shrink with it, or
+// the journal's reserve alone could take all of it.
+func (s Sizes) fitted(disk vfs.FS) Sizes {
+	const roomy, least = 1 << 30, 4 << 20
+	size := int64(roomy)
+	if _, total, err := disk.Space(); err == nil && total > 0 {
+		size = int64(min(max(total, least), roomy))
+	}
+	s.JournalFile, s.Segment, s.Checkpoint = cmp.Or(s.JournalFile, size/64), cmp.Or(s.Segment, size/16), cmp.Or(s.Checkpoint, size/4)
+	return s
+}
 
 // Broker is one node.
 type Broker struct {

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,17 +11,25 @@ import (
 	"github.com/leveret-mq/leveret/internal/store/journal"
 	"github.com/leveret-mq/leveret/internal/store/manifest"
 	"github.com/leveret-mq/leveret/internal/store/segment"
+	"github.com/leveret-mq/leveret/internal/store/vfs"
 )
 
 const (
 	// A checkpoint first fixes its position and then waits this long, so that
 	// messages that are just passing through are gone and need no segment.
 	checkpointGrace = 40 * time.Millisecond
-	tidyInterval    = time.Second
+	// defaultCheckpointSize is the interval for which that holds.
+	defaultCheckpointSize = 256 << 20
+	tidyInterval          = time.Second
 	// surveyInterval is how soon settled messages' space is looked for, when
 	// nothing else has called for a checkpoint.
 	surveyInterval = 15 * time.Second
+	// starvedRetry is how often a checkpoint may sync the journal in vain while the
+	// disk stays full, which takes some of the reserve.
+	starvedRetry = 15 * time.Second
 )
+
+var errNoReserve = fmt.Errorf("the journal's reserve is spent: %w", vfs.ErrNoSpace)
 
 // checkpointer is the goroutine that bounds the journal and gives disk back.
 //
@@ -46,6 +55,9 @@ type checkpointer struct {
 	// more may follow before the next checkpoint.
 	covered, limit atomic.Int64
 
+	// cramped says that the last one failed for lack of space.
+	cramped atomic.Bool
+
 	// replacing is held over steps 3 and 4, so that a Moment finds the manifest
 	// together with its files.
 	replacing sync.Mutex
@@ -55,6 +67,8 @@ type checkpointer struct {
 	reading clock.Reading // the manifest's
 	again   bool          // the last one left space to reclaim
 	failing bool
+	tried   time.Time // when one last synced the journal and then failed
+	kept    int64     // bytes of segments at the last tidy
 }
 
 func (c *checkpointer) start(b *Broker, m manifest.Manifest, interval int64) {
@@ -145,10 +159,13 @@ func (c *checkpointer) run() {
 			}
 			err = c.tidy(end == seen)
 			// While anything has a deadline, tidy also watches the machine's clock.
-			tick, seen, resting = nil, end, end == seen && c.at.Equal(at) && err == nil && !c.b.store.Expecting()
+			tick, seen, resting = nil, end, end == seen && c.at.Equal(at) && err == nil && !c.failing && !c.b.store.Expecting()
 		}
 		if tick == nil && !resting {
 			tick = time.After(tidyInterval)
+		}
+		if vfs.IsNoSpace(err) {
+			c.cramped.Store(true)
 		}
 		if errors.Is(err, segment.ErrSync) {
 			c.b.fail(err)
@@ -192,6 +209,10 @@ func (c *checkpointer) tidy(idle bool) error {
 		worthwhile /= 64
 		defer b.journal.Trim()
 	}
+	freed := usage.Total < c.kept
+	if c.kept = usage.Total; c.failing && b.journal.Starved() && !freed && time.Since(c.tried) < starvedRetry {
+		return nil
+	}
 	// Only a survey shows which segments have become sparse.
 	survey := (c.again || b.segments.Thinned()) && usage.Total > c.interval/256 &&
 		(idle || short || time.Since(c.at) > surveyInterval)
@@ -205,7 +226,26 @@ func (c *checkpointer) tidy(idle bool) error {
 func (c *checkpointer) syncJournal() error {
 	c.b.store.AwaitRecords()
 	c.b.topology.Settled() // it waits for a queue that is being deleted
-	return c.b.journal.Wait(c.b.journal.End())
+	return c.await(c.b.journal.End())
+}
+
+// await is the journal's Wait, but gives up on a disk that is full. Otherwise
+// nothing would be tidied any more, and the node could not stop.
+func (c *checkpointer) await(at journal.Position) error {
+	j, synced := c.b.journal, make(signal)
+	if j.Durable() >= at {
+		return nil
+	}
+	for j.Notify(at, synced); ; {
+		select {
+		case <-synced:
+			return j.Wait(at)
+		case <-time.After(2 * tidyInterval):
+			if j.Starved() {
+				return errNoReserve
+			}
+		}
+	}
 }
 
 func (c *checkpointer) checkpoint(from journal.Position, final bool) error {
@@ -222,7 +262,8 @@ func (c *checkpointer) checkpoint(from journal.Position, final bool) error {
 	if err := b.segments.Sync(); err != nil {
 		return err
 	}
-	if err := b.journal.Wait(end); err != nil {
+	c.tried = time.Now()
+	if err := c.await(end); err != nil {
 		return err
 	}
 	c.replacing.Lock()
@@ -232,6 +273,8 @@ func (c *checkpointer) checkpoint(from journal.Position, final bool) error {
 		return err
 	}
 	c.again, c.at, c.failing = survey.Commit(), time.Now(), false
+	c.cramped.Store(false)
+	c.tried = time.Time{}
 	c.note(m, segmentBytes)
 	b.journal.Release(from)
 	_, err = b.segments.Collect()

@@ -76,6 +76,7 @@ type Examination struct {
 // those that exist. What does not fit the budget goes to new segments, which only
 // Rebuild reads. The caller holds the lock, and must Close the result.
 func Examine(o Options, m manifest.Manifest) (_ *Examination, err error) {
+	o.Sizes = o.Sizes.fitted(o.FS)
 	e := &Examination{b: newBroker(o)}
 	defer func() {
 		if err != nil {

@@ -26,6 +26,7 @@ const (
 type gate struct {
 	diskFreeLimit int64
 	diskCheckedAt atomic.Int64
+	recheckAt     atomic.Uint64 // a position of the journal: a small disk can fill within the interval
 	diskLow       atomic.Bool
 	forced        atomic.Bool
 	parked        atomic.Int64 // bytes of input that waiting publishers hold
@@ -150,19 +151,23 @@ func (b *Broker) diskToSpare() bool {
 func (b *Broker) diskAlarm() bool {
 	g := &b.gate
 	now, checked := b.Now(), g.diskCheckedAt.Load()
-	if now-checked > int64(diskCheckInterval) && g.diskCheckedAt.CompareAndSwap(checked, now) {
+	due := now-checked > int64(diskCheckInterval) || uint64(b.journal.End()) > g.recheckAt.Load()
+	if due && g.diskCheckedAt.CompareAndSwap(checked, now) {
 		b.checkDisk()
 	}
-	return g.diskLow.Load() || b.store.Stuck() || b.journal.Starved()
+	return g.diskLow.Load() || b.store.Stuck() || b.journal.Starved() || b.checkpointer.cramped.Load()
 }
 
 func (b *Broker) checkDisk() {
+	const leastStep = 64 << 10
+	durable, end := b.journal.Durable(), b.journal.End()
 	free, _, limit, err := b.Disk()
+	b.gate.recheckAt.Store(uint64(end) + uint64(max(limit/8, leastStep)))
 	if err != nil {
 		return // writes will say so themselves if there is no room
 	}
 	// Whatever is in memory may yet have to be written.
-	low := free < limit+b.pool.Used()
+	low := free < limit+b.pool.Used()+int64(end-durable)
 	if b.gate.diskLow.Swap(low) == low {
 		return
 	}

@@ -35,6 +35,7 @@ func open(o Options, then recovered) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
+	o.Sizes = o.Sizes.fitted(o.FS)
 	b := newBroker(o)
 	b.lock = lock
 	if err := b.recover(o, then); err != nil {
@@ -61,7 +62,7 @@ func (b *Broker) assemble(o Options, m manifest.Manifest) (err error) {
 	if err := b.resumeClock(&o, m.Clock); err != nil {
 		return err
 	}
-	if b.segments, err = segment.Open(b.fs, cmp.Or(o.Sizes.Segment, defaultSegmentSize)); err != nil {
+	if b.segments, err = segment.Open(b.fs, o.Sizes.Segment); err != nil {
 		return err
 	}
 	b.segments.OnGarbage = b.checkpointer.stir
@@ -125,7 +126,7 @@ func (b *Broker) start(o Options, m manifest.Manifest) (err error) {
 	if err != nil {
 		return err
 	}
-	b.checkpointer.start(b, m, cmp.Or(o.Sizes.Checkpoint, defaultCheckpointSize))
+	b.checkpointer.start(b, m, o.Sizes.Checkpoint)
 	if b.cluster == nil {
 		return nil
 	}

@@ -1,12 +1,19 @@
 package broker_test
 
 import (
+	"log/slog"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/leveret-mq/leveret/internal/broker"
 	bt "github.com/leveret-mq/leveret/internal/brokertest"
+	"github.com/leveret-mq/leveret/internal/clock"
+	"github.com/leveret-mq/leveret/internal/store/vfs"
+	"github.com/leveret-mq/leveret/internal/topology"
 )
 
 // idleDisk is what an empty rig may keep: the journal's file and its reserve.
@@ -142,4 +149,29 @@ func TestDiskThatSomeoneElseFillsRecoversOnceDrained(t *testing.T) {
 			drain(t, ch, later, 0, 1)
 		})
 	}
+}
+
+// Each round of tidying reads the machine's clock, which is how this counts them.
+func TestAnIdleNodeStopsTidyingUntilSomethingIsWritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var readings atomic.Int64
+		began := time.Now()
+		core, err := broker.Open(broker.Options{FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler), MemoryBudget: mib, Machine: func() clock.Machine {
+			readings.Add(1)
+			return clock.Machine{Wall: time.Now().UnixNano(), Boot: "one", Uptime: time.Since(began)}
+		}})
+		bt.Must(t, err)
+		defer core.Close()
+		within := func(d time.Duration) int64 {
+			before := readings.Load()
+			time.Sleep(d)
+			return readings.Load() - before
+		}
+		within(time.Minute)
+		bt.Equal(t, "the rounds in an idle hour", within(time.Hour), 0)
+		_, err = core.Topology().PutVHost("new", func(*topology.VHostSpec, bool) error { return nil })
+		bt.Must(t, err)
+		bt.Equal(t, "whether a write led to a round", within(time.Minute) > 0, true)
+		bt.Equal(t, "the rounds in the next hour", within(time.Hour), 0)
+	})
 }

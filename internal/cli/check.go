@@ -47,6 +47,8 @@ func (c *checkCmd) Run(ctx context.Context, s *streams) (err error) {
 		return fmt.Errorf("cannot check %s: %w: stop the broker first", c.DataDir, err)
 	case vfs.IsNoSpace(err):
 		return fmt.Errorf("cannot repair %s: %w: free some space or move the directory to a larger disk, and repair it again", c.DataDir, err)
+	case err != nil && c.Repair:
+		return fmt.Errorf("cannot repair %s: %w", c.DataDir, err)
 	case err != nil:
 		return fmt.Errorf("cannot check %s: %w", c.DataDir, err)
 	}
@@ -111,8 +113,8 @@ func consequences(r *check.Report) (lines []string) {
 			"After a repair, messages whose acks are lost come again, and every waiting message is marked redelivered.")
 	}
 	if r.Sheltered > 0 && r.Standing != broker.Rejoins {
-		lines = append(lines, fmt.Sprintf("After a repair, vhost %s has the messages of %s that lost their declarations.",
-			topology.ShelterVHost, counted(r.Sheltered, "queue")))
+		lines = append(lines, fmt.Sprintf("The declaration of %s is lost. After a repair, the messages are in vhost %s.",
+			counted(r.Sheltered, "queue"), topology.ShelterVHost))
 	}
 	switch r.Standing {
 	case broker.Rejoins:

@@ -29,9 +29,11 @@ func (e *exam) checkNode() {
 	if copies := e.broker.DamagedCopies(); len(copies) > 0 {
 		e.suspect(DamagedMessages, e.aboutNode(), 0, func(f *Finding) {
 			f.Details["messages"], f.Details["files"] = counters.Damaged, len(copies)
-			f.say("Messages have failed their checksums, and are not delivered: %s since the node started.", counted(counters.Damaged, "message"))
-			f.say("What was read is kept in the data directory, in %s such as %s.", counted(len(copies), "file"), copies[0])
-			f.advise("Check the disk. The log names the queues. Take what you need from those files, and remove them.")
+			if counters.Damaged > 0 {
+				f.say("Messages have failed their checksums, and are not delivered: %s since the node started.", counted(counters.Damaged, "message"))
+			}
+			f.say("Damaged data has been set aside in the data directory, in %s such as %s.", counted(len(copies), "file"), copies[0])
+			f.advise("Check the disk. With the broker stopped, 'leveret check' lists any damage that is left. Take what you need from those files, and remove them.")
 		})
 	}
 	if counters.LostDropped > 0 && slices.ContainsFunc(e.VHosts, func(v *topology.VHost) bool { return len(broker.Shelves(v)) > 0 }) {

@@ -70,6 +70,9 @@ func (w *Work) apply(b *Batch, targets []*Target, admitted bool) journal.Positio
 	for _, last := range [2]bool{false, true} {
 		for _, t := range targets {
 			if q := t.Queue; t.Last == last && !q.deleted && !q.passive() {
+				if b.Atomic {
+					q.entangle(t.settlements)
+				}
 				if b.Atomic && q.replica != nil {
 					w.promiseSettlements(t)
 				} else {

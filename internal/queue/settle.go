@@ -20,9 +20,13 @@ func (q *Queue) judge(w *Work, s Settlement) {
 	}
 	for b, part := range q.split(s.Span) {
 		switch s.Verdict {
-		case Ack, reaped:
+		case Ack:
+			q.settle(w, b, part)
+		case reaped:
+			b.saved.Entangle()
 			q.settle(w, b, part)
 		case Moved:
+			b.saved.Entangle()
 			if part = b.readyIn(part); part.Mask != 0 {
 				q.settle(w, b, part)
 			}
@@ -62,6 +66,15 @@ func (q *Queue) judge(w *Work, s Settlement) {
 	if c := s.By; c != nil {
 		if c.unacked -= n; c.unacked == 0 && c == q.active && q.successor != nil {
 			q.elect()
+		}
+	}
+}
+
+// entangle is for the settlements of a transaction, before they are made.
+func (q *Queue) entangle(settlements []Settlement) {
+	for _, s := range settlements {
+		for b := range q.split(s.Span) {
+			b.saved.Entangle()
 		}
 	}
 }

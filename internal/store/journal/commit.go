@@ -47,7 +47,7 @@ func (c *committer) commitUntilClosed() error {
 		err := c.commit(false)
 		if busy && c.onCommit != nil {
 			c.onCommit()
-		} else if !busy && err == nil && j.idle.Load() && j.Err() == nil {
+		} else if !busy && err == nil && j.idle.Load() && j.Err() == nil && !j.Starved() {
 			j.idle.Store(false)
 			err = c.vouch()
 		}

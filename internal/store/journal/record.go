@@ -21,8 +21,9 @@ const (
 	lazyBytes = 1 << 20
 	lazyDelay = 10 * time.Millisecond
 	// starvedDelay replaces lazyDelay on a full disk. Each sync takes a block,
-	// so fewer of them make the reserve last.
-	starvedDelay = 250 * time.Millisecond
+	// and the reserve must last until the acks have emptied a segment: only once
+	// they are synced can that be removed.
+	starvedDelay = 30 * time.Second
 
 	maxIdleBuffers = 24
 )
@@ -184,7 +185,7 @@ func (r *Record) checkAge() {
 	left := delay - time.Since(r.since)
 	r.timerArmed = r.gathering && left > 0
 	if r.timerArmed {
-		r.timer.Reset(left)
+		r.timer.Reset(min(left, retryDelay)) // There may be room again by then.
 	} else if r.gathering {
 		r.overdue.Store(true)
 		r.journal.wake.send()

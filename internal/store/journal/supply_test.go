@@ -90,7 +90,7 @@ func TestAFullDiskStarvesTheJournalUntilThereIsRoom(t *testing.T) {
 				acks, woken := 0, make(notices, 1)
 				for ; j.Durable() == j.End(); acks++ {
 					j.Append([]byte("ack"))
-					time.Sleep(time.Second)
+					time.Sleep(starvedDelay + time.Second)
 				}
 				if want := int(smallFiles.FileSize / blockSize); acks < want {
 					t.Fatalf("the reserve took %d acks, want %d", acks, want)
@@ -109,6 +109,26 @@ func TestAFullDiskStarvesTheJournalUntilThereIsRoom(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestSlowAcksOnAFullDiskLeaveTheReserveForTheSyncThatFreesSpace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs := vfs.NewMem()
+		fs.SetCapacity(512 << 10)
+		j, _ := open(t, fs, 0, smallFiles)
+		for !j.Starved() {
+			appendSynced(t, j, 5000)
+			synctest.Wait()
+		}
+		for range 200 {
+			j.Append([]byte("ack"))
+			time.Sleep(time.Second)
+		}
+		j.Notify(j.End(), make(notices, 1))
+		if synctest.Wait(); j.Durable() != j.End() {
+			t.Fatal("the reserve is spent")
+		}
+	})
 }
 
 func TestAJournalOpensOnAFullDiskAndSaysWhatCloseCouldNotWrite(t *testing.T) {

@@ -17,10 +17,21 @@ import (
 // Write replaces the manifest and its copy, each atomically and durably.
 func Write(dir vfs.FS, m Manifest) error {
 	data := m.Encode()
-	if err := vfs.WriteAtomic(dir, Name, data); err != nil {
+	err := vfs.WriteAtomic(dir, Name, data)
+	if vfs.IsNoSpace(err) && giveUpCopy(dir) {
+		err = vfs.WriteAtomic(dir, Name, data)
+	}
+	if err != nil {
 		return err
 	}
 	return writeCopy(dir, data)
+}
+
+// giveUpCopy makes room for the manifest on a disk that has none, where nothing else
+// could be released without a checkpoint. Replacing the manifest gives the room back.
+func giveUpCopy(dir vfs.FS) bool {
+	f, err := readOne(dir, Name)
+	return err == nil && f.Err == nil && dir.Remove(Copy) == nil
 }
 
 // writeCopy leaves no copy rather than an old one if the disk is full, since a

@@ -86,3 +86,15 @@ func TestCopyThatAFullDiskRefusesIsNotLeftBehindTheManifest(t *testing.T) {
 		t.Fatalf("got position %d, %v, and for the copy %v", found.From, err, found.CopyErr)
 	}
 }
+
+func TestManifestIsReplacedOnADiskWithNoByteFree(t *testing.T) {
+	disk, next := written(t), sample
+	disk.SetCapacity(int64(2 * len(sample.Encode())))
+	next.From++
+	if err := Write(disk, next); err != nil {
+		t.Fatal(err)
+	}
+	if found, err := Read(disk); err != nil || found.From != next.From || !found.alike {
+		t.Fatalf("got position %d, %v, and for the copy %v", found.From, err, found.CopyErr)
+	}
+}

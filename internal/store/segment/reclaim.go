@@ -3,6 +3,8 @@ package segment
 import (
 	"errors"
 	"io/fs"
+
+	"github.com/leveret-mq/leveret/internal/store/vfs"
 )
 
 // Survey is what a checkpoint learns about the segments as it walks the queues.
@@ -73,6 +75,10 @@ func (v *Survey) Commit() (again bool) {
 // Abandon lets Collect remove the files that the manifest names but whose
 // messages are all gone, for when the manifest cannot be replaced. Recovery never
 // reads such a file if the journal says that they are gone, which settle sees to.
+//
+// If the journal has no room even for that, only these files can make some. Those
+// whose messages were simply settled then go all the same. The price is that a crash
+// before the next sync has them reported as missing.
 func (s *Set) Abandon(settle func() error) error {
 	var spent []*File
 	s.mu.Lock()
@@ -86,13 +92,14 @@ func (s *Set) Abandon(settle func() error) error {
 	if len(spent) == 0 {
 		return nil
 	}
-	if err := settle(); err != nil {
+	err := settle()
+	if err != nil && !vfs.IsNoSpace(err) {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, f := range spent {
-		f.listed = false
+		f.listed = err != nil && f.entangled.Load()
 	}
 	return nil
 }

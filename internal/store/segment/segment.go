@@ -65,6 +65,14 @@ func (e Extent) Supersede() {
 	e.Release()
 }
 
+// Entangle notes that a message of e has left in a record that does more than that:
+// a move, or a transaction. Until the record is synced, e may be its only copy.
+func (e Extent) Entangle() {
+	if e.File != nil {
+		e.File.entangled.Store(true)
+	}
+}
+
 // File is one segment.
 type File struct {
 	Number  uint64
@@ -75,6 +83,7 @@ type File struct {
 	// superseded is set once the manifest may need the file for live messages
 	// that no queue looks for in it.
 	superseded atomic.Bool
+	entangled  atomic.Bool // see Entangle
 	// reader is open from the first ReadLittle until nothing refers to the file.
 	reader atomic.Pointer[vfs.File]
 

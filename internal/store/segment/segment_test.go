@@ -80,3 +80,19 @@ func TestFileGoesOnlyWhenRecoveryCanDoWithoutIt(t *testing.T) {
 	checkpoint(live).Commit()
 	wantFiles("after the next manifest", live)
 }
+
+func TestWithNoRoomForTheJournalOnlyFilesThatHoldNoMoveAreAbandoned(t *testing.T) {
+	s, err := Open(vfs.NewMem(), 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	acked, moved := s.Extent(1, 0, 10), s.Extent(2, 0, 10)
+	moved.Entangle()
+	acked.Release()
+	moved.Release()
+	for _, settled := range []error{vfs.ErrNoSpace, nil} {
+		if err := s.Abandon(func() error { return settled }); err != nil || acked.File.listed || moved.File.listed != (settled != nil) {
+			t.Fatalf("after %v: got %v, and kept %v and %v", settled, err, acked.File.listed, moved.File.listed)
+		}
+	}
+}

@@ -132,6 +132,9 @@ func WriteAtomic(fs FS, name string, data []byte) error {
 	return fs.SyncDir(path.Dir(name))
 }
 
+// ErrNoSpace is the error of a disk that is full.
+const ErrNoSpace = errDiskFull
+
 // IsNoSpace reports whether err means that the disk or a quota is full.
 func IsNoSpace(err error) bool {
 	return errors.Is(err, errDiskFull) || errors.Is(err, errQuotaFull)

@@ -198,8 +198,9 @@ func wantRefusal(err error, code wire.ReplyCode, words ...string) error {
 	return nil
 }
 
-// message is the frames of a persistent message of noise.
-func message(channel uint16, publish wire.BasicPublish, size int) []byte {
+// message is the frames of a persistent message of noise, on channel 1.
+func message(publish wire.BasicPublish, size int) []byte {
+	const channel = 1
 	frames := append(bt.MethodFrame(channel, &publish), bt.HeaderFrame(channel, size, wire.BasicProperties{DeliveryMode: new(uint8(2))}.Append(nil))...)
 	return wire.AppendBody(frames, channel, noise()[:size], frameMax)
 }
@@ -216,7 +217,7 @@ func (n *node) fill(queue string, count, size int) {
 	bt.Must(n.t, err)
 	defer b.Close()
 	together := max(min(count, mib/size), 1)
-	frames := bytes.Repeat(message(1, wire.BasicPublish{RoutingKey: queue}, size), together)
+	frames := bytes.Repeat(message(wire.BasicPublish{RoutingKey: queue}, size), together)
 	for left := count; left > 0; left -= together {
 		bt.Must(n.t, b.send(frames[:len(frames)/together*min(left, together)]))
 	}

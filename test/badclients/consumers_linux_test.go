@@ -68,7 +68,7 @@ func TestNeverReads(t *testing.T) {
 		}
 	}
 	unroutable := func(size int) func() []byte {
-		return func() []byte { return message(1, wire.BasicPublish{RoutingKey: "nowhere", Mandatory: true}, size) }
+		return func() []byte { return message(wire.BasicPublish{RoutingKey: "nowhere", Mandatory: true}, size) }
 	}
 	run(t,
 		scenario{name: "one consumer", misbehave: func(n *node) {
@@ -114,7 +114,7 @@ func TestNeverAcks(t *testing.T) {
 			n.fill("dead", 0, 1)
 			deadLetters := bt.Table(map[string]any{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"})
 			b := n.deaf(n.amqp, 1, on1(&wire.QueueDeclare{Queue: "hoard", Durable: true, Arguments: deadLetters}), fromHoard)[0]
-			frames := message(1, toHoard, largestMessage)
+			frames := message(toHoard, largestMessage)
 			for range count {
 				bt.Must(n.t, errors.Join(b.send(frames), b.wantBody(wire.IDBasicDeliver, largestMessage)))
 			}

@@ -129,7 +129,7 @@ func TestDescriptors(t *testing.T) {
 			for _, l := range []listener{n.amqp, n.http, n.metrics} {
 				n.each(files/2, func(int) error { _, err := n.dial(l); return err })
 			}
-			frames := message(1, toHoard, size)
+			frames := message(toHoard, size)
 			for range count {
 				bt.Must(n.t, errors.Join(backlog.send(frames), backlog.skipTo(wire.IDBasicAck)))
 			}

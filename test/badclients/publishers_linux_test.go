@@ -25,7 +25,7 @@ func (n *node) stall(l listener, count int, frames ...[]byte) {
 func TestStall(t *testing.T) {
 	upTo := func(secure bool, count int, end func(size int) int) func(*node) {
 		return func(n *node) {
-			frames, l := message(1, toHoard, largestMessage), n.amqp
+			frames, l := message(toHoard, largestMessage), n.amqp
 			if secure {
 				l = n.amqps
 			}
@@ -61,7 +61,7 @@ func TestCrowd(t *testing.T) {
 		name: "of large messages that end at once",
 		misbehave: func(n *node) {
 			n.fill("hoard", 0, 1)
-			frames := message(1, toHoard, largestMessage)
+			frames := message(toHoard, largestMessage)
 			n.each(count, func(int) error {
 				b, err := n.open(n.amqp, frames, ping)
 				if err != nil {
@@ -84,43 +84,44 @@ func (n *node) drain(queue string, count, size int) {
 	bt.Must(n.t, err)
 }
 
-func TestTransaction(t *testing.T) {
-	// leave finds how many such messages a transaction may hold, and leaves one
-	// open that has as many, less a few for the good client's.
-	leave := func(n *node, size int) (b *bad, count int) {
-		n.fill("hoard", 0, 1)
-		together := max(256*kib/(size+512), 1)
-		step := append(bytes.Repeat(message(1, toHoard, size), together), ping...)
-		fillUp := func(most int) (err error) {
-			b, err = n.open(n.amqp, on1(&wire.TxSelect{}))
-			for count = 0; err == nil && count < most; count += together {
-				if err = b.send(step); err == nil {
-					err = b.skipTo(wire.IDExchangeDeclareOk)
-				}
+// leaveTransaction finds how many such messages a transaction may hold, and leaves one
+// open that has as many, less a few for the good client's.
+func (n *node) leaveTransaction(size int) (b *bad, count int) {
+	n.fill("hoard", 0, 1)
+	together := max(256*kib/(size+512), 1)
+	step := append(bytes.Repeat(message(toHoard, size), together), ping...)
+	fillUp := func(most int) (err error) {
+		b, err = n.open(n.amqp, on1(&wire.TxSelect{}))
+		for count = 0; err == nil && count < most; count += together {
+			if err = b.send(step); err == nil {
+				err = b.skipTo(wire.IDExchangeDeclareOk)
 			}
-			return err
 		}
-		bt.Must(n.t, wantRefusal(fillUp(1<<30), wire.PreconditionFailed, "transactions", "memory-budget"))
-		bt.Must(n.t, fillUp(count-together-1))
-		return b, count
+		return err
 	}
-	open := func(size int) func(*node) { return func(n *node) { leave(n, size) } }
+	bt.Must(n.t, wantRefusal(fillUp(1<<30), wire.PreconditionFailed, "transactions", "memory-budget"))
+	bt.Must(n.t, fillUp(count-together-1))
+	return b, count
+}
+
+func TestTransaction(t *testing.T) {
+	open := func(size int) func(*node) { return func(n *node) { n.leaveTransaction(size) } }
 	committed := func(size int) func(*node) {
 		return func(n *node) {
-			b, count := leave(n, size)
+			b, count := n.leaveTransaction(size)
 			bt.Must(n.t, errors.Join(b.send(on1(&wire.TxCommit{})), b.skipTo(wire.IDTxCommitOk)))
 			n.drain("hoard", count, size)
 		}
 	}
 	var last *bad
 	run(t,
-		scenario{name: "left open with empty messages", misbehave: func(n *node) { leave(n, 1) }},
+		scenario{name: "left open with empty messages", misbehave: func(n *node) { n.leaveTransaction(1) }},
 		scenario{name: "left open with 16 KiB messages", misbehave: open(16 * kib)},
 		scenario{name: "left open with 16 MiB messages", misbehave: open(largestMessage)},
 		scenario{name: "committed at the limit", misbehave: committed(16 * kib)},
 		scenario{
 			name:      "recovered at the limit",
-			misbehave: func(n *node) { last, _ = leave(n, 16*kib) },
+			misbehave: func(n *node) { last, _ = n.leaveTransaction(16 * kib) },
 			after: func(n *node) {
 				bt.Must(n.t, errors.Join(last.send(on1(&wire.TxCommit{})), last.skipTo(wire.IDTxCommitOk)))
 				n.crash()

@@ -171,6 +171,7 @@ func (ch *channel) end() {
 	var last []*consumer
 	for _, k := range consumers {
 		if k.Queue.Settings().SingleActive {
+			k.Queue.Recall(&k.Consumer)
 			last = append(last, k)
 		} else {
 			c.session.Unsubscribe(c.turn.work, &k.Subscription)

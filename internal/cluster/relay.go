@@ -24,12 +24,13 @@ const (
 // What then arrives in excess goes back, for other consumers to have.
 type relay struct {
 	*queue.Consumer
-	queue   *queue.Queue
-	started bool // the sink has been told that it is subscribed
-	parked  bool // the sink will call Resume
-	dirty   bool
-	starved bool // the last deliveries all went back
-	buffer  []queue.Delivery
+	queue    *queue.Queue
+	started  bool // the sink has been told that it is subscribed
+	parked   bool // the sink will call Resume
+	dirty    bool
+	recalled bool // it takes no more
+	starved  bool // the last deliveries all went back
+	buffer   []queue.Delivery
 
 	// In this generation: what has arrived and been dealt with, and what the service knows.
 	received, consumed      uint64
@@ -91,6 +92,9 @@ func (p *port) pumpDirty(w *queue.Work) {
 
 // pump gives the sink what it has room for, and the service the credit that is left.
 func (p *port) pump(w *queue.Work, k *relay) {
+	if k.recalled {
+		return
+	}
 	var settled []settlement
 	if k.started && !k.parked {
 		taken, room := w.Relay(k.Sink, k.buffer)
@@ -119,13 +123,17 @@ func (p *port) pump(w *queue.Work, k *relay) {
 	}
 	if limit := k.received + uint64(max(credit-len(k.buffer), 0)); limit != k.limitSent || k.consumed != k.consumedSent {
 		k.limitSent, k.consumedSent = limit, k.consumed
-		p.send(frameGrant, func(w *codec.Writer) {
-			w.Uint(k.Handle)
-			w.Uint(limit)
-			w.Uint(k.consumed)
-		})
+		p.sendGrant(k, limit)
 	}
 	p.sendSettlements(settled)
+}
+
+func (p *port) sendGrant(k *relay, limit uint64) {
+	p.send(frameGrant, func(w *codec.Writer) {
+		w.Uint(k.Handle)
+		w.Uint(limit)
+		w.Uint(k.consumed)
+	})
 }
 
 func (k *relay) dealtWith(deliveries []queue.Delivery) {
@@ -168,7 +176,7 @@ func (p *port) takeDeliveries(w *queue.Work, r *codec.Reader) {
 	}
 	switch {
 	case r.Err != nil:
-	case k == nil:
+	case k == nil || k.recalled:
 		p.sendSettlements(settleAll(nil, q, handle, deliveries, true))
 	default:
 		k.buffer, k.received = deliveries, k.received+uint64(len(deliveries)-before)
@@ -219,7 +227,7 @@ func (p *port) resubscribe(w *queue.Work, cancel bool) {
 	for _, k := range slices.SortedFunc(maps.Values(p.relays), func(x, y *relay) int { return cmp.Compare(x.Handle, y.Handle) }) {
 		k.buffer, k.received, k.consumed, k.consumedSent = nil, 0, 0, 0
 		switch {
-		case !k.started:
+		case !k.started || k.recalled:
 		case cancel:
 			p.cancel(w, k)
 		case p.link != nil:
@@ -244,24 +252,46 @@ func (p *port) Resume(w *queue.Work, c *queue.Consumer) {
 	}
 }
 
-// Unsubscribe implements queue.Remote. If there is no service, there is no one to tell.
+// Recall implements queue.Remote.
+func (p *port) Recall(c *queue.Consumer) {
+	p.mu.Lock()
+	k := p.relays[c.Handle]
+	if k != nil && k.recalled {
+		k = nil
+	} else if k != nil {
+		k.recalled = true
+		p.sendGrant(k, 0)
+	}
+	p.part(k, callEcho)
+}
+
+// Unsubscribe implements queue.Remote.
 func (p *port) Unsubscribe(_ *queue.Work, c *queue.Consumer) (last bool) {
 	p.mu.Lock()
-	k, changed := p.relays[c.Handle], p.changed
-	if delete(p.relays, c.Handle); k == nil || p.link == nil {
+	k := p.relays[c.Handle]
+	delete(p.relays, c.Handle)
+	reply := p.part(k, callUnsubscribe)
+	return len(reply) == 1 && reply[0] != 0
+}
+
+// part makes a call about a relay, which may be nil, gives back its buffer, unlocks
+// mu and waits for the reply. If there is no service, there is no one to tell.
+func (p *port) part(k *relay, op byte) []byte {
+	if k == nil || p.link == nil {
 		p.mu.Unlock()
-		return false
+		return nil
 	}
-	replied := p.sendCall(callUnsubscribe, k.queue.ID(), func(w *codec.Writer) { w.Uint(c.Handle) })
+	replied, changed := p.sendCall(op, k.queue.ID(), func(w *codec.Writer) { w.Uint(k.Handle) }), p.changed
 	p.sendSettlements(settleAll(nil, k.queue.ID(), k.Handle, k.buffer, true))
+	k.buffer = nil
 	p.mu.Unlock()
 	select {
 	case r := <-replied:
-		return len(r.payload) == 1 && r.payload[0] != 0
+		return r.payload
 	case <-changed:
 	case <-p.n.ctx.Done():
 	}
-	return false
+	return nil
 }
 
 // Get implements queue.Remote.

@@ -18,6 +18,7 @@ const (
 	callUnsubscribe
 	callGet
 	callAsk
+	callEcho // its reply follows all that the service has sent so far
 )
 
 // sink is a consumer on another node. Every delivery to it is unacked until that
@@ -136,6 +137,9 @@ func (t *tenant) call(r *codec.Reader) {
 	}
 	var run func()
 	switch {
+	case op == callEcho:
+		reply(nil, nil)
+		return
 	case op == callUnsubscribe:
 		reply(t.unsubscribe(r.Uint()), nil)
 		return

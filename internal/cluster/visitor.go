@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -316,24 +318,26 @@ func (t *tenant) settle(w *queue.Work, list []settlement) {
 	w.Commit(b)
 }
 
-// evict does for a lane that has ended what closing a channel does.
+// evict does for a lane that has ended what closing a channel does. Its messages go
+// back before its consumers leave, so that whoever follows them skips nothing.
 func (t *tenant) evict() {
 	t.svc.do(func(w *queue.Work) {
+		var all []settlement
 		t.mu.Lock()
-		sinks := t.sinks
-		t.sinks, t.evicted = map[uint64]*sink{}, true
+		sinks := slices.Collect(maps.Values(t.sinks))
+		for _, k := range sinks {
+			k.limit = 0
+		}
+		for h, mask := range t.held {
+			all = append(all, settlement{h, mask, queue.Abandon})
+		}
+		t.evicted = true
 		t.mu.Unlock()
+		t.settle(w, all)
 		for _, k := range sinks {
 			if k.unsubscribe(w) {
 				t.v.n.abandoned(k.queue)
 			}
 		}
-		var all []settlement
-		t.mu.Lock()
-		for h, mask := range t.held {
-			all = append(all, settlement{h, mask, queue.Abandon})
-		}
-		t.mu.Unlock()
-		t.settle(w, all)
 	})
 }

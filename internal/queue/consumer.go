@@ -98,10 +98,22 @@ func (q *Queue) Open(w *Work) journal.Position {
 	return q.openedAt
 }
 
+// Recall prepares for the end of a single active consumer. If its queue is on another
+// node, what is on the way to it goes back first, so that its successor skips nothing.
+func (q *Queue) Recall(c *Consumer) {
+	q.mu.Lock()
+	needed := q.stub != nil && q.cfg.SingleActive
+	q.mu.Unlock()
+	if needed {
+		q.stub.remote.Recall(c)
+	}
+}
+
 // Unsubscribe removes a consumer, whose unacked messages stay unacked. It
 // reports whether that was the queue's last.
 func (q *Queue) Unsubscribe(w *Work, c *Consumer) (last bool) {
 	if q.stub != nil {
+		q.Recall(c)
 		return q.stub.remote.Unsubscribe(w, c)
 	}
 	w.lock(q)

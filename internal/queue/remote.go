@@ -22,6 +22,9 @@ type Remote interface {
 	// items or b is atomic, it calls b.Later.Settle once.
 	Forward(w *Work, b *Batch, targets []*Target)
 	Subscribe(w *Work, q *Queue, c *Consumer) error
+	// Recall stops a consumer's deliveries, and returns once those that were on their
+	// way to it have been sent back.
+	Recall(c *Consumer)
 	Unsubscribe(w *Work, c *Consumer) (last bool)
 	Resume(w *Work, c *Consumer)
 	Get(q *Queue, noAck bool, take func(d *Delivery, left int) int) (bool, error)

@@ -164,6 +164,44 @@ func TestCommittedAckSurvivesABrokenLane(t *testing.T) {
 	})
 }
 
+func TestSuccessorOfASingleActiveConsumerSkipsNothing(t *testing.T) {
+	for _, ending := range []string{"close", "cancel", "kill"} {
+		t.Run(ending, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world) {
+				w.startAll()
+				ch, first, second := w.machines[0].channel(), w.machines[1].channel(), w.machines[2].channel()
+				name, bodies := ch.Queue(quorum("x-single-active-consumer", true)), numbered(60, 16)
+				bt.Must(t, first.Qos(10, 0, false))
+				firsts, err := first.Consume(name, "first", false, false, false, false, nil)
+				bt.Must(t, err)
+				successor := second.Subscribe(name, nil)
+				ch.Put(name, bodies...)
+				// These acks call for more, which are on their way when it ends.
+				for range 10 {
+					bt.Must(t, bt.Receive(t, "a delivery", firsts).Ack(false))
+				}
+				next := 10
+				switch time.Sleep(time.Microsecond); ending {
+				case "close":
+					bt.Must(t, first.Close())
+				case "cancel":
+					bt.Must(t, first.Cancel("first", false))
+					for range firsts {
+						next++
+					}
+				default:
+					bt.Receive(t, "a delivery that follows the acks", firsts)
+					time.Sleep(time.Second)
+					w.machines[1].kill()
+				}
+				for _, body := range bodies[next:] {
+					successor.Next(body)
+				}
+			})
+		})
+	}
+}
+
 func TestExclusiveQueueGoesWithItsNode(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.startAll()

@@ -94,9 +94,13 @@ func (c *conn) forgetChannel(ch *channel) {
 
 // raise closes the channel if that is the error's reach, and otherwise returns it.
 func (ch *channel) raise(err error) error {
-	if err == nil {
+	if err == nil { // apart, so that it is inlined
 		return nil
 	}
+	return ch.closeFor(err)
+}
+
+func (ch *channel) closeFor(err error) error {
 	var failure *wire.Error
 	if !errors.As(err, &failure) || failure.ClosesConnection() {
 		return err

@@ -136,10 +136,12 @@ func (p *Publisher) Publish(pub *Publication) (Receipt, error) {
 	if err := pub.Properties.Scan(sum); err != nil {
 		return Receipt{}, err
 	}
-	m := message.Message{
-		Address: pub.Address, Properties: pub.Properties, Body: pub.Body, Owner: pub.Owner,
-		Priority: sum.Priority, Persistent: sum.DeliveryMode == persistentMode,
-	}
+	// Field by field: a literal is built and then copied, which stalls on what was just stored.
+	var m message.Message
+	var how placing
+	m.Address, m.Properties, m.Body, m.Owner = pub.Address, pub.Properties, pub.Body, pub.Owner
+	m.Priority, m.Persistent = sum.Priority, sum.DeliveryMode == persistentMode
+	how.ttl, how.id, how.answered = queue.Forever, sum.MessageID, pub.Confirmed || p.transaction
 	copies := sum.HasCC || sum.HasBCC
 	repeat := !copies && p.address != nil && bytes.Equal(p.address, m.Address)
 	if !repeat {
@@ -148,7 +150,6 @@ func (p *Publisher) Publish(pub *Publication) (Receipt, error) {
 		}
 		r.keys = append(r.keys[:0], m.Address.Key())
 	}
-	how := placing{ttl: queue.Forever, id: sum.MessageID, answered: pub.Confirmed || p.transaction}
 	if copies || sum.Expiration != nil || sum.UserID != nil || sum.ReplyTo != nil {
 		if err := p.applyProperties(&m, &how, pub.ReplyAddress); err != nil {
 			return Receipt{}, err

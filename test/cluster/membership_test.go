@@ -247,7 +247,7 @@ func TestLastNodeIsDetachedAndFoundsANewCluster(t *testing.T) {
 func TestAWrongClockOnOneNodeMovesNoDeadline(t *testing.T) {
 	for _, wrong := range []time.Duration{-24 * time.Hour, 24 * time.Hour} {
 		t.Run(wrong.String(), func(t *testing.T) {
-			inWorld(t, func(t *testing.T, w *world) {
+			inWorld(t, func(_ *testing.T, w *world) {
 				w.startAll()
 				odd, ch := w.machines[1], w.machines[0].channel()
 				lasting, brief := ch.Queue(quorum("x-message-ttl", 3_600_000)), ch.Queue(quorum("x-message-ttl", 30_000))

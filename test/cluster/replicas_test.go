@@ -141,7 +141,7 @@ func (w *world) awaitAgreement(name string, settled func(number int) bool) (coun
 			return name + " has no leader"
 		}
 		status, want := leader.node().Status(), leader.numbers(name)
-		holders := append(status.Standing(leader.queue(name).Place).Members, leader.name)
+		holders := slices.Concat(status.Standing(leader.queue(name).Place).Members, []string{leader.name})
 		for _, m := range w.up() {
 			has, should := m.numbers(name), []int(nil)
 			if slices.Contains(holders, m.name) {

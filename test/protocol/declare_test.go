@@ -2,6 +2,7 @@ package protocol_test
 
 import (
 	"fmt"
+	"maps"
 	"testing"
 
 	bt "github.com/leveret-mq/leveret/internal/brokertest"
@@ -88,9 +89,6 @@ func TestQueueRedeclareComparesFlags(t *testing.T) {
 func TestQueueRedeclareComparesKnownArguments(t *testing.T) {
 	b := start(t)
 	r := b.Raw(t)
-	declare := func(queue string, args fields) *wire.QueueDeclare {
-		return &wire.QueueDeclare{Queue: queue, Durable: true, Arguments: bt.Table(args)}
-	}
 	// The first of each pair is the default spelled out, where there is one.
 	for name, values := range map[string][2]any{
 		"x-message-ttl":            {hour, hour + 1},
@@ -107,6 +105,14 @@ func TestQueueRedeclareComparesKnownArguments(t *testing.T) {
 		"x-queue-leader-locator":   {"client-local", "balanced"},
 	} {
 		with, without := b.Name(), b.Name()
+		declare := func(queue string, args fields) *wire.QueueDeclare {
+			all := fields{}
+			if name == "x-queue-mode" || name == "x-queue-version" || name == "x-queue-master-locator" {
+				all["x-queue-type"] = "classic" // no other type has it
+			}
+			maps.Copy(all, args)
+			return &wire.QueueDeclare{Queue: queue, Durable: true, Arguments: bt.Table(all)}
+		}
 		r.Call(declare(with, fields{name: values[0]}))
 		r.Call(declare(with, fields{name: values[0]}))
 		r.Call(declare(without, nil))

@@ -4,8 +4,6 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -26,7 +24,8 @@ var poller struct {
 
 var canPoll = runtime.GOMAXPROCS(0) > 1
 
-// poll calls ready until it reports true, or for as long as that is worth it.
+// poll calls ready until it reports true, or for as long as that is worth it. It does
+// not yield: that has the kernel keep a local client on this core, while another idles.
 func poll(ready func() bool) bool {
 	p := &poller
 	if !canPoll || p.wait.Load() > 0 && p.wait.Add(-1) >= 0 || !p.busy.CompareAndSwap(false, true) {
@@ -34,7 +33,6 @@ func poll(ready func() bool) bool {
 	}
 	defer p.busy.Store(false)
 	for began := time.Now(); time.Since(began) < pollTime; {
-		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // the client may be waiting for this very core
 		if ready() {
 			p.rest.Store(p.rest.Load() / 2)
 			return true

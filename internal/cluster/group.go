@@ -63,6 +63,11 @@ func (g *group) reset(index, term uint64, conf *pb.ConfState) {
 }
 
 func (g *group) start() (err error) {
+	defer func() { // Raft refuses stored state that makes no sense by panicking
+		if refusal := recover(); refusal != nil {
+			err = fmt.Errorf("the stored state of Raft group %d: %v", g.id, refusal)
+		}
+	}()
 	g.recovered = g.log.last()
 	g.raw, err = raft.NewRawNode(&raft.Config{
 		ID: g.replica, ElectionTick: electionTicks, HeartbeatTick: 1, Storage: &g.log, Applied: g.applied,
@@ -100,7 +105,9 @@ func (n *Node) keepGroups(member uint32) {
 		g = n.newGroup(planned.ID, ids[i], founders)
 		n.recordBirth(g, founders)
 		if err := g.start(); err != nil {
+			delete(n.groups, g.id)
 			n.host.Fail(err)
+			return
 		}
 		if founders != nil && planned.Lead == member {
 			g.eager = electionTicks / 2

@@ -4,9 +4,9 @@
 // served throughout, that the broker's peak resident memory stays within the limit
 // and that its log stays short. Latencies are only printed:
 //
-//	go test ./test/badclients                                 # a few, and small
-//	LEVERET_TEST_BAD_CLIENTS=all go test ./test/badclients    # all, and small
-//	LEVERET_TEST_BAD_CLIENTS=full go test -v -timeout 30m ./test/badclients
+//	go test ./test/badclients                                          # a few, and small
+//	LEVERET_TEST_BAD_CLIENTS=all go test -count=1 ./test/badclients    # all, and small
+//	LEVERET_TEST_BAD_CLIENTS=full go test -count=1 -v -timeout 30m ./test/badclients
 package badclients_test
 
 import (

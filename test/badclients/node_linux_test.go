@@ -78,7 +78,7 @@ func (n *node) start() {
 		args = append(args, "--"+name+"-addr", "127.0.0.1:0")
 	}
 	if n.files > 0 {
-		args = append([]string{"sh", "-c", fmt.Sprintf(`ulimit -n %d && exec "$@"`, n.files), "sh"}, args...)
+		args = append([]string{"/bin/sh", "-c", fmt.Sprintf(`ulimit -n %d && exec "$@"`, n.files), "sh"}, args...)
 	}
 	n.process = bt.Launch(n.t, exec.Command(args[0], args[1:]...))
 	n.process.Ready()

@@ -126,7 +126,8 @@ func TestDiskThatSomeoneElseFillsRecoversOnceDrained(t *testing.T) {
 		"while busy": func(*rig) {},
 		"while idle": func(r *rig) {
 			r.restart()
-			wantAtMost(r.t, "the journal's files", func() int64 { return int64(len(r.files("journal"))) }, 3)
+			// The reserve of two, the one being written and, while that has no record, the one before.
+			wantAtMost(r.t, "the journal's files", func() int64 { return int64(len(r.files("journal"))) }, 4)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

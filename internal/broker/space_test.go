@@ -16,8 +16,9 @@ import (
 	"github.com/leveret-mq/leveret/internal/topology"
 )
 
-// idleDisk is what an empty rig may keep: the journal's file and its reserve.
-const idleDisk = 600 * kib
+// idleDisk is what an empty rig may keep: the journal's file, the one before it
+// while that has no record, a reserve of two small ones, and the manifests.
+const idleDisk = (2*256 + 2*64 + 8) * kib
 
 // withBacklog returns a rig, a channel, and a queue whose backlog is on disk.
 func withBacklog(t *testing.T) (*rig, *bt.Channel, string) {

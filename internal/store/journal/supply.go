@@ -86,6 +86,9 @@ func (s *supply) run(committer signal, fail func(error)) {
 		var retry <-chan time.Time
 		switch {
 		case errors.Is(err, ErrClosed):
+			if s.unmarked && s.nextNumber > 1 {
+				_ = s.mark() // the next start tries again
+			}
 			return
 		case isShortage(err):
 			retry = time.After(retryDelay)

@@ -16,9 +16,8 @@ import (
 	"github.com/leveret-mq/leveret/internal/topology"
 )
 
-// idleDisk is what an empty rig may keep: the journal's file, the one before it
-// while that has no record, a reserve of two small ones, and the manifests.
-const idleDisk = (2*256 + 2*64 + 8) * kib
+// idleDisk is what an empty rig may keep: the journal's file and its reserve.
+const idleDisk = 600 * kib
 
 // withBacklog returns a rig, a channel, and a queue whose backlog is on disk.
 func withBacklog(t *testing.T) (*rig, *bt.Channel, string) {
@@ -127,8 +126,7 @@ func TestDiskThatSomeoneElseFillsRecoversOnceDrained(t *testing.T) {
 		"while busy": func(*rig) {},
 		"while idle": func(r *rig) {
 			r.restart()
-			// The reserve of two, the one being written and, while that has no record, the one before.
-			wantAtMost(r.t, "the journal's files", func() int64 { return int64(len(r.files("journal"))) }, 4)
+			wantAtMost(r.t, "the journal's files", func() int64 { return int64(len(r.files("journal"))) }, 3)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -49,7 +49,7 @@ func (c *committer) commitUntilClosed() error {
 			c.onCommit()
 		} else if !busy && err == nil && j.idle.Load() && j.Err() == nil && !j.Starved() {
 			j.idle.Store(false)
-			err = c.vouch()
+			err = c.tail.vouch()
 		}
 		starved := errors.Is(err, errNoFile)
 		if err != nil && !starved || j.Err() != nil {
@@ -64,7 +64,7 @@ func (c *committer) commitUntilClosed() error {
 	if err := c.commit(true); err != nil || j.Err() != nil {
 		return err
 	}
-	return c.vouch()
+	return c.tail.vouch()
 }
 
 // commit writes and syncs the group, one file's share at a time, and reports
@@ -112,19 +112,4 @@ func (c *committer) nextFile(insist bool) error {
 	supply.advance(next)
 	c.tail.file, c.tail.offset = next, 0
 	return nil
-}
-
-// vouch records that the last group was synced, so that damage to it cannot
-// pass for a torn write.
-func (c *committer) vouch() error {
-	switch {
-	case !c.tail.unvouched:
-		return nil
-	case c.tail.room() >= blockSize:
-		return c.tail.mark(0)
-	}
-	if err := c.nextFile(true); !errors.Is(err, errNoFile) {
-		return err
-	}
-	return nil // Every record is durable all the same.
 }

@@ -66,8 +66,8 @@ func (r *Record) start(j *Journal, found *recovered) {
 	r.journal = j
 	r.position = found.tail.position
 	r.end.Store(uint64(found.end))
-	// Any batch fits into any new file, beside the seal.
-	r.bufferSize = int(min(maxBatchSize, j.supply.smallSize-blockSize))
+	// Any batch fits into any new file.
+	r.bufferSize = int(min(maxBatchSize, j.supply.smallSize-markSpace))
 }
 
 // Begin starts a record of exactly size bytes, from 1 to MaxRecordSize, and

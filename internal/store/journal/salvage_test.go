@@ -59,16 +59,16 @@ func TestSalvageFindsARecordThatBeginsInTheMiddleOfABatch(t *testing.T) {
 		fs := vfs.NewMem()
 		j, _ := open(t, fs, 0, smallFiles)
 		var entries []entry
-		for i := range 10 { // One group of several batches, of 12 KiB each.
+		for i := range 10 { // One group of several batches, of 8 KiB each.
 			data := randomBytes(seeded(i), 5000)
 			entries = append(entries, entry{data, j.Append(data)})
 		}
 		must(t, j.Close())
-		flipByte(t, fs, fileNames(t, fs)[1], 100) // It has parts of the third to the fifth.
+		flipByte(t, fs, fileNames(t, fs)[1], 100) // It has parts of the second to the fourth.
 		got := new(salvaged)
 		_, err := Salvage(fs, 0, got)
 		must(t, err)
-		if !slices.EqualFunc(got.entries, slices.Delete(entries, 2, 5), entry.equal) {
+		if !slices.EqualFunc(got.entries, slices.Delete(entries, 1, 4), entry.equal) {
 			t.Fatalf("got %d records, and the holes %+v", len(got.entries), got.holes)
 		}
 	})

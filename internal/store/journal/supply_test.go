@@ -68,6 +68,25 @@ func TestReleasedFilesAreRecycledAndTrimmedAway(t *testing.T) {
 	})
 }
 
+func TestAnIdleJournalKeepsOneFileAndItsReserveWhereverItEnds(t *testing.T) {
+	for groups := 1; groups <= 40; groups++ { // A block each, to past the end of the third file.
+		synctest.Test(t, func(t *testing.T) {
+			fs := vfs.NewMem()
+			j, _ := open(t, fs, 0, smallFiles)
+			appendSynced(t, j, slices.Repeat([]int{10}, groups)...)
+			j.Idle()
+			synctest.Wait()
+			j.Release(j.End())
+			j.Trim()
+			synctest.Wait()
+			if files := fileNames(t, fs); len(files) != 1+reserveFiles {
+				t.Fatalf("after %d groups it keeps %v", groups, files)
+			}
+			expectReplay(t, fs.Crash(seeded(0)), j.End(), nil)
+		})
+	}
+}
+
 func TestAFullDiskStarvesTheJournalUntilThereIsRoom(t *testing.T) {
 	for name, relieve := range map[string]func(*vfs.Mem, *Journal){
 		"space":   func(fs *vfs.Mem, _ *Journal) { fs.SetCapacity(1 << 30) },

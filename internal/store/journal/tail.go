@@ -27,17 +27,21 @@ type tail struct {
 	smallGroups int  // in a row
 }
 
-// room returns the bytes left for batches. The last block is the seal's.
+// markSpace is what records leave free at the end of a file, for a vouch and the
+// seal. So a new file is only ever begun by a record, and frees the one before.
+const markSpace = 2 * blockSize
+
+// room returns the bytes left in the file.
 func (t *tail) room() int64 {
 	if t.file == nil {
 		return 0
 	}
-	return t.file.size - blockSize - t.offset
+	return t.file.size - t.offset
 }
 
 // fitting returns how many of the batches the file has room for.
 func (t *tail) fitting(batches []batch) int {
-	room := t.room()
+	room := t.room() - markSpace
 	for i, b := range batches {
 		if room -= wholeBlocks(int64(len(b.data))); room < 0 {
 			return i
@@ -66,6 +70,15 @@ func (t *tail) commit(batches []batch) error {
 		return err
 	}
 	return t.file.handle.Sync()
+}
+
+// vouch records that the last group was synced, so that damage to it cannot
+// pass for a torn write. It never takes the seal's block.
+func (t *tail) vouch() error {
+	if !t.unvouched || t.room() < markSpace {
+		return nil
+	}
+	return t.mark(0)
 }
 
 // mark writes and syncs a batch without records.

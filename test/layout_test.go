@@ -48,6 +48,7 @@ var leaves = map[string][]string{
 	"internal/perf":     {"internal/wire"},
 	"internal/textfile": nil,
 	"internal/version":  nil,
+	"internal/wake":     nil,
 	"internal/wire":     nil,
 }
 

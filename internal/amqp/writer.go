@@ -71,7 +71,7 @@ func (c *conn) sendNow(m wire.Method) {
 }
 
 // Flush implements queue.Outlet.
-func (c *conn) Flush(few bool) {
+func (c *conn) Flush(inline bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.dirty = false
@@ -81,7 +81,7 @@ func (c *conn) Flush(few bool) {
 		}
 		return
 	}
-	if size := c.out.size(); few && size > 0 && (!spareCores || size < parallelWrite) {
+	if size := c.out.size(); inline && size > 0 && (!spareCores || size < parallelWrite) {
 		c.writing = true
 		c.takeOutput()
 		c.mu.Unlock()

@@ -22,6 +22,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/store/spool"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
 	"github.com/leveret-mq/leveret/internal/topology"
+	"github.com/leveret-mq/leveret/internal/wake"
 )
 
 // Options configure a Broker.
@@ -96,7 +97,7 @@ type Broker struct {
 	replies             sync.Map     // of direct reply-to: address to *topology.Queue
 	uncommitted         atomic.Int64 // bytes held by open transactions
 	stopping            atomic.Bool
-	traffic             chan struct{}
+	traffic             wake.Signal
 
 	failOnce sync.Once
 	failure  error

@@ -12,6 +12,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/store/manifest"
 	"github.com/leveret-mq/leveret/internal/store/segment"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
+	"github.com/leveret-mq/leveret/internal/wake"
 )
 
 const (
@@ -44,8 +45,8 @@ var errNoReserve = fmt.Errorf("the journal's reserve is spent: %w", vfs.ErrNoSpa
 type checkpointer struct {
 	b        *Broker
 	interval int64
-	signal   chan struct{}
-	wake     chan struct{}
+	due      wake.Signal
+	wake     wake.Signal
 	stirred  atomic.Bool // since the last tidy
 	requests chan chan error
 	quit     chan struct{}
@@ -73,7 +74,7 @@ type checkpointer struct {
 
 func (c *checkpointer) start(b *Broker, m manifest.Manifest, interval int64) {
 	c.b, c.interval, c.at = b, interval, time.Now()
-	c.signal, c.quit, c.done = make(chan struct{}, 1), make(chan struct{}), make(chan struct{})
+	c.due, c.quit, c.done = wake.New(), make(chan struct{}), make(chan struct{})
 	c.requests = make(chan chan error)
 	c.again = true // what the last run knew of sparse segments went with it
 	c.note(m, 0)
@@ -114,10 +115,7 @@ func (c *checkpointer) debt() int64 {
 func (c *checkpointer) lagging() bool {
 	debt, limit := c.debt(), c.limit.Load()
 	if debt > limit {
-		select {
-		case c.signal <- struct{}{}:
-		default:
-		}
+		c.due.Send()
 	}
 	return debt > 2*limit
 }
@@ -125,10 +123,7 @@ func (c *checkpointer) lagging() bool {
 // stir says that there may be something to tidy. Without that, the goroutine sleeps.
 func (c *checkpointer) stir() {
 	if !c.stirred.Load() && !c.stirred.Swap(true) {
-		select {
-		case c.wake <- struct{}{}:
-		default:
-		}
+		c.wake.Send()
 	}
 }
 
@@ -143,7 +138,7 @@ func (c *checkpointer) run() {
 			return
 		case <-c.b.failed:
 			return
-		case <-c.signal:
+		case <-c.due:
 			if c.debt() > c.limit.Load() && !c.failing {
 				err = c.checkpointBusy()
 			}

@@ -188,10 +188,7 @@ func (b *Broker) CountTraffic(in, out int) {
 	} else {
 		c.bytesOut.Add(uint64(out))
 	}
-	select {
-	case b.traffic <- struct{}{}:
-	default:
-	}
+	b.traffic.Send()
 }
 
 // Traffic returns a channel that receives when a socket has carried something.

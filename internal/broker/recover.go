@@ -19,6 +19,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/store/spool"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
 	"github.com/leveret-mq/leveret/internal/topology"
+	"github.com/leveret-mq/leveret/internal/wake"
 )
 
 // ErrRestoring refuses a directory that holds part of a backup.
@@ -49,11 +50,11 @@ func open(o Options, then recovered) (*Broker, error) {
 
 func newBroker(o Options) *Broker {
 	b := &Broker{fs: o.FS, log: o.Logger, pool: buffer.NewPool(o.MemoryBudget), failed: make(chan struct{})}
-	b.gate.diskFreeLimit, b.traffic = o.DiskFreeLimit, make(chan struct{}, 1)
+	b.gate.diskFreeLimit, b.traffic = o.DiskFreeLimit, wake.New()
 	b.lost.limit, b.lost.age = cmp.Or(o.LostMaxSize, DefaultLostMaxSize), cmp.Or(o.LostMaxAge, DefaultLostMaxAge)
 	b.memory = cmp.Or(o.MemoryLimit, math.MaxInt64)
 	b.verifier = password.NewVerifier(b.memory / 8)
-	b.checkpointer.wake = make(chan struct{}, 1)
+	b.checkpointer.wake = wake.New()
 	return b
 }
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/store/codec"
+	"github.com/leveret-mq/leveret/internal/wake"
 )
 
 // A link carries frames: size u32 | kind u8 | payload. The size, little-endian,
@@ -59,7 +60,7 @@ var errLinkClosed = errors.New("the link is closed")
 type link struct {
 	conn   net.Conn
 	in     *bufio.Reader
-	signal chan struct{}
+	signal wake.Signal
 	heard  atomic.Pointer[time.Time] // when bytes last came, even in the middle of a frame
 	ctx    context.Context           // done once it is closed
 	close  context.CancelFunc
@@ -81,7 +82,7 @@ func (l watchful) Read(p []byte) (int, error) {
 }
 
 func (n *Node) newLink(conn, raw net.Conn) *link {
-	l := &link{conn: conn, signal: make(chan struct{}, 1)}
+	l := &link{conn: conn, signal: wake.New()}
 	l.in = bufio.NewReaderSize(watchful{l}, 32<<10)
 	l.ctx, l.close = context.WithCancel(n.ctx)
 	context.AfterFunc(l.ctx, func() { raw.Close() }) // closing TLS itself could wait for a stalled peer
@@ -100,10 +101,7 @@ func (l *link) send(kind frameKind, fill func(w *codec.Writer)) {
 	fill(&l.out)
 	binary.LittleEndian.PutUint32(l.out[start:], uint32(len(l.out)-start-frameHeaderSize))
 	l.mu.Unlock()
-	select {
-	case l.signal <- struct{}{}:
-	default:
-	}
+	l.signal.Send()
 }
 
 func (l *link) sendBytes(kind frameKind, payload []byte) {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/leveret-mq/leveret/internal/store/codec"
+	"github.com/leveret-mq/leveret/internal/wake"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 
 // inbox is what other goroutines want the loop to do.
 type inbox struct {
-	signal chan struct{}
+	signal wake.Signal
 	mu     sync.Mutex
 	jobs   []func()
 }
@@ -34,10 +35,7 @@ func (in *inbox) post(job func()) {
 }
 
 func (in *inbox) wake() {
-	select {
-	case in.signal <- struct{}{}:
-	default:
-	}
+	in.signal.Send()
 }
 
 // Synced implements journal.Waiter.

@@ -16,6 +16,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store/journal"
 	"github.com/leveret-mq/leveret/internal/topology"
+	"github.com/leveret-mq/leveret/internal/wake"
 )
 
 // Options say how a node takes part in a cluster.
@@ -142,7 +143,7 @@ func New(o Options, host Host, store *queue.Store, t *topology.Topology, log *sl
 		}
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
-	n.inbox.signal = make(chan struct{}, 1)
+	n.inbox.signal = wake.New()
 	n.identity.Store(&identity{Name: o.Name, Incarnation: rand.Uint64()})
 	n.self = &peer{name: o.Name, connected: true, boot: n.boot}
 	n.services[0] = newService(n, 0, n.boot, nil)

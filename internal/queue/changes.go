@@ -3,12 +3,14 @@ package queue
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/leveret-mq/leveret/internal/wake"
 )
 
 // changes lists the queues that have been touched since someone last asked, so
 // that keeping statistics costs an idle queue nothing.
 type changes struct {
-	signal chan struct{}
+	signal wake.Signal
 	mu     sync.Mutex
 	queues []*Queue
 }
@@ -23,10 +25,7 @@ func (c *changes) add(q *Queue) {
 	c.mu.Lock()
 	c.queues = append(c.queues, q)
 	c.mu.Unlock()
-	select {
-	case c.signal <- struct{}{}:
-	default:
-	}
+	c.signal.Send()
 }
 
 func (c *changes) take() []*Queue {

@@ -26,9 +26,9 @@ type Feed struct {
 	turn  int // how many more the sink may have
 	taken int
 	block *block
-	// sent is delivered without acknowledgement. It is removed a step late, since
+	// done is delivered without acknowledgement. It is removed a step late, since
 	// the sink is still reading the last of it.
-	sent     Span
+	done     Span
 	delivery Delivery
 	relayed  []Delivery // in place of a queue
 }
@@ -50,7 +50,7 @@ func (f *Feed) Next() *Delivery {
 	if f.turn > 0 && q.fuel > 0 {
 		b := f.block
 		if b == nil || b.ready == 0 {
-			f.removeSent()
+			f.removeDone()
 			if q.ready == 0 {
 				return nil
 			}
@@ -69,9 +69,9 @@ func (f *Feed) Next() *Delivery {
 		unseen := marks.unseen&s.Mask != 0
 		marks.taken, marks.unseen = marks.taken|s.Mask, marks.unseen&^s.Mask
 		q.addReady(b, -1, -int64(len(d.Body)))
-		if f.noAck && !f.sent.Extend(s) {
-			f.removeSent()
-			f.sent = s
+		if f.noAck && !f.done.Extend(s) {
+			f.removeDone()
+			f.done = s
 		}
 		d.Ref, d.Returns = r, b.returns(r)
 		if d.Redelivered = r < b.level.delivered && !unseen || d.Returns > 0; d.Redelivered {
@@ -103,10 +103,10 @@ func (f *Feed) Sent(bytes int) {
 // Now is the time of the turn, in Unix nanoseconds.
 func (f *Feed) Now() int64 { return f.Work.now }
 
-func (f *Feed) removeSent() {
-	if f.sent.Mask != 0 {
-		f.q.settle(f.Work, f.block, f.sent)
-		f.sent = Span{}
+func (f *Feed) removeDone() {
+	if f.done.Mask != 0 {
+		f.q.settle(f.Work, f.block, f.done)
+		f.done = Span{}
 	}
 }
 
@@ -117,7 +117,7 @@ func (w *Work) beginTurn(q *Queue, noAck bool, turn int) *Feed {
 }
 
 func (f *Feed) endTurn() {
-	f.removeSent()
+	f.removeDone()
 	if !f.noAck {
 		f.q.unacked += f.taken
 	}

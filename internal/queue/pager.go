@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/buffer"
+	"github.com/leveret-mq/leveret/internal/wake"
 )
 
 // pager is the goroutine that writes blocks to segments to free their memory:
 // those that queues hand it, and more when the node's budget is tight.
 type pager struct {
 	store  *Store
-	signal chan struct{}
+	signal wake.Signal
 	stop   chan struct{}
 	done   chan struct{}
 
@@ -34,7 +35,7 @@ type departure struct {
 
 func (p *pager) start(s *Store) {
 	p.store = s
-	p.signal, p.stop, p.done = make(chan struct{}, 1), make(chan struct{}), make(chan struct{})
+	p.signal, p.stop, p.done = wake.New(), make(chan struct{}), make(chan struct{})
 	go p.run()
 }
 
@@ -44,10 +45,7 @@ func (p *pager) close() {
 }
 
 func (p *pager) wake() {
-	select {
-	case p.signal <- struct{}{}:
-	default:
-	}
+	p.signal.Send()
 }
 
 func (p *pager) add(d departure) {

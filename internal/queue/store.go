@@ -12,6 +12,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/clock"
 	"github.com/leveret-mq/leveret/internal/store/journal"
 	"github.com/leveret-mq/leveret/internal/store/segment"
+	"github.com/leveret-mq/leveret/internal/wake"
 )
 
 const (
@@ -85,7 +86,7 @@ func NewStore(o Options) *Store {
 		queues:    map[ID]*Queue{},
 	}
 	s.nobody.store, s.nobody.deleted = s, true
-	s.watchers.local.signal = make(chan struct{}, 1)
+	s.watchers.local.signal = wake.New()
 	s.timers.store, s.workers.store = s, s
 	s.pager.start(s)
 	return s

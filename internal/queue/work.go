@@ -13,9 +13,9 @@ const holdFuel = 4096
 
 // Outlet is a connection that has been given something to send.
 type Outlet interface {
-	// Flush sends it, without blocking. If few is set, the caller has little
+	// Flush sends it, without blocking. If inline is set, the caller has little
 	// else to do, and Flush may as well make the system call itself.
-	Flush(few bool)
+	Flush(inline bool)
 }
 
 // Work is one goroutine's dealings with queues. It gathers what they change

@@ -22,6 +22,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/topology"
+	"github.com/leveret-mq/leveret/internal/wake"
 )
 
 // Memory goes on falling for some minutes after the last message, so a node that
@@ -41,7 +42,7 @@ type Tracker struct {
 	log     *slog.Logger
 	started int64
 	meters  meters
-	changed chan struct{} // tells the saver that there is something new
+	changed wake.Signal // tells the saver that there is something new
 	stop    chan struct{}
 	running sync.WaitGroup
 
@@ -63,7 +64,7 @@ type Tracker struct {
 func Start(b *broker.Broker, log *slog.Logger) *Tracker {
 	now := b.Now()
 	t := &Tracker{
-		broker: b, log: log, started: now, changed: make(chan struct{}, 1), stop: make(chan struct{}),
+		broker: b, log: log, started: now, changed: wake.New(), stop: make(chan struct{}),
 		asleep: true, since: secondAt(now), vhosts: map[*topology.VHost]*vhostRecord{},
 	}
 	t.recorder.node = &t.node.timeline
@@ -143,10 +144,7 @@ func (t *Tracker) tick(busy bool) (pace time.Duration) {
 	t.mu.Unlock()
 	t.meters.read(t.broker, now, moved)
 	if busy {
-		select {
-		case t.changed <- struct{}{}:
-		default:
-		}
+		t.changed.Send()
 	}
 	return pace
 }

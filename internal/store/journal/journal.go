@@ -27,6 +27,7 @@ import (
 	"sync/atomic"
 
 	"github.com/leveret-mq/leveret/internal/store/vfs"
+	"github.com/leveret-mq/leveret/internal/wake"
 )
 
 const (
@@ -72,7 +73,7 @@ type Journal struct {
 	err     atomic.Pointer[error]
 	closing atomic.Bool
 	idle    atomic.Bool // see Idle
-	wake    signal      // of the committing goroutine
+	wake    wake.Signal // of the committing goroutine
 	running sync.WaitGroup
 }
 
@@ -98,7 +99,7 @@ func Open(fs vfs.FS, from Position, o Options, replay func(record []byte, end Po
 	if err != nil {
 		return nil, fmt.Errorf("open journal: %w", err)
 	}
-	j := &Journal{wake: newSignal()}
+	j := &Journal{wake: wake.New()}
 	j.supply = newSupply(fs, o, found)
 	j.pending.start(j, found)
 	j.durable.Store(uint64(found.end))
@@ -128,7 +129,7 @@ func (j *Journal) Err() error {
 // fail stops the journal, unless it has stopped already.
 func (j *Journal) fail(err error) {
 	j.err.CompareAndSwap(nil, &err)
-	j.wake.send()
+	j.wake.Send()
 }
 
 // Congested reports whether publishers should pause, because too many bytes
@@ -158,29 +159,17 @@ func (j *Journal) Trim() {
 // group was synced, so that later damage to it cannot pass for a torn write.
 func (j *Journal) Idle() {
 	j.idle.Store(true)
-	j.wake.send()
+	j.wake.Send()
 }
 
 // Close makes every record appended before it durable, wakes all waiters and
 // closes the files. It returns the journal's failure, if there was one.
 func (j *Journal) Close() error {
 	j.closing.Store(true)
-	j.wake.send()
+	j.wake.Send()
 	j.running.Wait()
 	if err := j.Err(); !errors.Is(err, ErrClosed) {
 		return err
 	}
 	return nil
-}
-
-// signal wakes one goroutine. Sends that it has not seen yet merge.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) send() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
 }

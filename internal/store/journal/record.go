@@ -122,7 +122,7 @@ func (r *Record) End() Position {
 	overdue := end >= r.overdueAt && !r.overdue.Load() && !r.overdue.Swap(true)
 	r.mu.Unlock()
 	if overdue {
-		r.journal.wake.send()
+		r.journal.wake.Send()
 	}
 	return end
 }
@@ -188,7 +188,7 @@ func (r *Record) checkAge() {
 		r.timer.Reset(min(left, retryDelay)) // There may be room again by then.
 	} else if r.gathering {
 		r.overdue.Store(true)
-		r.journal.wake.send()
+		r.journal.wake.Send()
 	}
 }
 

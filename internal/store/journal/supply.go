@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/store/vfs"
+	"github.com/leveret-mq/leveret/internal/wake"
 )
 
 const (
@@ -36,7 +37,7 @@ type supply struct {
 	fs                   vfs.FS
 	logger               *slog.Logger
 	smallSize, largeSize int64
-	wake                 signal
+	wake                 wake.Signal
 	starved              atomic.Bool
 	unmarked             bool // StartedName is yet to be made; owned by run
 
@@ -58,7 +59,7 @@ type supply struct {
 
 func newSupply(fs vfs.FS, o Options, found *recovered) *supply {
 	s := &supply{
-		fs: fs, logger: o.Logger, wake: newSignal(),
+		fs: fs, logger: o.Logger, wake: wake.New(),
 		smallSize: max(wholeBlocks(o.FileSize/4), minFileSize),
 		largeSize: max(wholeBlocks(o.FileSize), minFileSize),
 		sealed:    found.sealed, free: found.free, nextNumber: 1, unmarked: found.unmarked,
@@ -77,10 +78,10 @@ func isShortage(err error) bool {
 
 // run keeps the reserve full until stop. It wakes the committer, which may be
 // waiting for a file.
-func (s *supply) run(committer signal, fail func(error)) {
+func (s *supply) run(committer wake.Signal, fail func(error)) {
 	for {
 		err := s.fill()
-		if committer.send(); err == nil && s.unmarked {
+		if committer.Send(); err == nil && s.unmarked {
 			err = s.mark()
 		}
 		var retry <-chan time.Time
@@ -215,14 +216,14 @@ func (s *supply) create(id fileID, size int64) error {
 func (s *supply) take(insist bool) (*file, error) {
 	for {
 		if f := s.takeReady(); f != nil {
-			s.wake.send()
+			s.wake.Send()
 			return f, nil
 		}
 		if s.starved.Load() && !insist {
 			return nil, errNoFile
 		}
 		if _, err := s.prepareIfShort(0); isShortage(err) {
-			s.wake.send()
+			s.wake.Send()
 			return nil, fmt.Errorf("%w: %w", errNoFile, err)
 		} else if err != nil {
 			return nil, err
@@ -251,7 +252,7 @@ func (s *supply) advance(next *file) {
 	}
 	s.current = next
 	s.mu.Unlock()
-	s.wake.send()
+	s.wake.Send()
 }
 
 // release frees the files before the one that holds the byte before p. Open
@@ -270,7 +271,7 @@ func (s *supply) release(p Position) {
 	s.mu.Unlock()
 	s.disk.Unlock()
 
-	s.wake.send()
+	s.wake.Send()
 	s.deleteFree(maxFreeFiles)
 }
 
@@ -301,7 +302,7 @@ func (s *supply) deleteLastFree(keep int) bool {
 func (s *supply) trim() {
 	s.shrinkReady()
 	s.deleteFree(0)
-	s.wake.send()
+	s.wake.Send()
 }
 
 func (s *supply) shrinkReady() {
@@ -349,5 +350,5 @@ func (s *supply) stop() {
 	for f := s.takeReady(); f != nil; f = s.takeReady() {
 		f.close()
 	}
-	s.wake.send()
+	s.wake.Send()
 }

@@ -46,7 +46,7 @@ func (j *Journal) Notify(p Position, w Waiter) {
 		ws.wanted.Store(uint64(p))
 	}
 	ws.mu.Unlock()
-	j.wake.send()
+	j.wake.Send()
 }
 
 // Wait asks for a sync now, and returns nil once p is durable, or the reason why

@@ -140,7 +140,7 @@ func (ch *channel) publishSpooled() error {
 			c.commit()
 			<-c.server.intake.loading
 		}()
-		if err := c.admit(); err != nil {
+		if err := c.admit(in.size); err != nil {
 			return err
 		}
 	}

@@ -54,6 +54,8 @@ type conn struct {
 	crowded  <-chan struct{}     // closed when other nodes can take more of its publishes
 	latest   *channel
 	enrolled bool // the quota counts it
+	excused  bool // it is past a closed gate, on its leeway
+	leeway   broker.Leeway
 
 	received, sent atomic.Int64 // bytes
 	paused         atomic.Bool  // the reader is not reading, through no fault of the client

@@ -61,7 +61,7 @@ func (ch *channel) handlePublish(payload []byte) error {
 		return wire.Errorf(wire.NotImplemented, "immediate=true")
 	}
 	if c := ch.conn; !c.turn.admitted {
-		if err := c.admit(); err != nil {
+		if err := c.admit(len(c.in.unread())); err != nil {
 			return err
 		}
 	}
@@ -90,6 +90,11 @@ func (ch *channel) handleHeader(payload []byte) error {
 		return err
 	case size > uint64(c.server.MaxMessageSize):
 		return wire.Errorf(wire.PreconditionFailed, "message size %d is larger than configured max size %d (max-message-size)", size, c.server.MaxMessageSize)
+	}
+	if c.excused {
+		if err := c.admit(int(size)); err != nil {
+			return err
+		}
 	}
 	ch.borrow()
 	in := &ch.incoming

@@ -136,10 +136,11 @@ func (c *conn) confirm(at journal.Position) {
 	}
 }
 
-// admit holds a publisher back while the broker can take no more. What came
-// before, acks above all, has been committed and sent on by then.
-func (c *conn) admit() error {
-	if c.crowded != nil || !c.broker.Admits() {
+// admit holds a publisher back while the broker cannot take that many more bytes.
+// What came before, acks above all, has been committed and sent on by then.
+func (c *conn) admit(bytes int) error {
+	wait := c.crowded != nil || !c.broker.Admits()
+	if c.excused = wait && c.crowded == nil && c.broker.AdmitsLittle(&c.leeway, bytes); wait && !c.excused {
 		defer c.pause()()
 		defer c.blocked.Store(false)
 		defer c.broker.Park(c.in.buf.Size())()

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -30,14 +31,24 @@ type gate struct {
 	diskLow       atomic.Bool
 	forced        atomic.Bool
 	parked        atomic.Int64 // bytes of input that waiting publishers hold
+	leeway        leeway
+	// line is held by the publisher that has waited longest for the disk. The others
+	// wait for it in order, so that none is overtaken for ever.
+	line chan struct{}
 }
 
 // Admits reports whether a publisher may go ahead. Front ends ask once for each
 // batch, and call AwaitAdmission if not.
-func (b *Broker) Admits() bool { return b.hasRoom() && !b.gate.forced.Load() && b.clusterAlarm() == "" }
+func (b *Broker) Admits() bool { return b.hasRoom() && !b.barred() }
+
+func (b *Broker) barred() bool { return b.gate.forced.Load() || b.clusterAlarm() != "" }
 
 func (b *Broker) hasRoom() bool {
-	return !b.checkpointer.lagging() && !b.diskAlarm() && !b.memorySpent() && !b.store.Behind() && !b.journal.Congested()
+	if b.checkpointer.lagging() || b.diskAlarm() || b.memorySpent() || b.store.Behind() || b.journal.Congested() {
+		return false
+	}
+	b.gate.leeway.renew()
+	return true
 }
 
 // Park says that a publisher is about to wait with that many bytes of the pool
@@ -62,6 +73,13 @@ func (b *Broker) AwaitAdmission(cancel <-chan struct{}, blocked func(reason stri
 
 func (b *Broker) await(admits func() bool, cancel <-chan struct{}, blocked func(reason string)) bool {
 	began, pause := time.Now(), time.Millisecond
+	select {
+	case b.gate.line <- struct{}{}:
+	case <-cancel:
+		return false
+	}
+	leaveLine := sync.OnceFunc(func() { <-b.gate.line })
+	defer leaveLine()
 	for !admits() {
 		var progress <-chan struct{}
 		reason := ""
@@ -81,6 +99,9 @@ func (b *Broker) await(admits func() bool, cancel <-chan struct{}, blocked func(
 		case time.Since(began) > memoryPatience:
 			reason = b.clusterAlarm()
 		}
+		if reason != "" || b.barred() {
+			leaveLine() // each must hear of an alarm, and not all are stopped by it
+		}
 		if reason != "" && blocked != nil {
 			blocked(reason)
 			blocked, pause = nil, alarmPoll
@@ -91,6 +112,7 @@ func (b *Broker) await(admits func() bool, cancel <-chan struct{}, blocked func(
 		case <-cancel:
 			return false
 		case <-b.failed:
+			leaveLine()
 			<-cancel // the node is stopping, and takes nothing more
 			return false
 		}

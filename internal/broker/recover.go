@@ -50,7 +50,7 @@ func open(o Options, then recovered) (*Broker, error) {
 
 func newBroker(o Options) *Broker {
 	b := &Broker{fs: o.FS, log: o.Logger, pool: buffer.NewPool(o.MemoryBudget), failed: make(chan struct{})}
-	b.gate.diskFreeLimit, b.traffic = o.DiskFreeLimit, wake.New()
+	b.gate.diskFreeLimit, b.gate.line, b.traffic = o.DiskFreeLimit, make(chan struct{}, 1), wake.New()
 	b.lost.limit, b.lost.age = cmp.Or(o.LostMaxSize, DefaultLostMaxSize), cmp.Or(o.LostMaxAge, DefaultLostMaxAge)
 	b.memory = cmp.Or(o.MemoryLimit, math.MaxInt64)
 	b.verifier = password.NewVerifier(b.memory / 8)

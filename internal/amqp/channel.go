@@ -48,6 +48,7 @@ type channel struct {
 	consumers            map[string]*consumer
 	parked               fifo[*consumer] // those that wait for the channel's credit
 	reopening            bool            // it is among the connection's runnable
+	parkings             uint64          // how often a consumer has been found without room
 	ranked               bool            // a consumer has had a priority
 	ledger               ledger
 	pledged, counted     int    // runs that a transaction has taken from the ledger; and all that the quota knows of

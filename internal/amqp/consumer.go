@@ -1,6 +1,8 @@
 package amqp
 
 import (
+	"cmp"
+
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store/journal"
@@ -17,8 +19,9 @@ type consumer struct {
 
 	// Guarded by the connection's mutex.
 	prefetch, unacked int
-	cost              int  // to the quota, while it is on its channel
-	full              bool // it is parked until its own prefetch allows more
+	cost              int    // to the quota, while it is on its channel
+	full              bool   // it is parked until its own prefetch allows more
+	since             uint64 // its channel's parkings when its queue last found it without room
 	noWait            bool
 	cancelled         bool
 }
@@ -50,6 +53,7 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 		return wire.Errorf(wire.PreconditionFailed, "reply consumer already set")
 	}
 	k.Sink, k.NoAck, k.Exclusive, k.Arguments, k.noWait = k, m.NoAck, m.Exclusive, m.Arguments, m.NoWait
+	k.Prefetch = cmp.Or(k.prefetch, quorumPrefetch)
 	if k.cost = consumerCost + len(k.tag) + len(m.Arguments); name == broker.ReplyQueue {
 		k.cost += replyQueueCost
 	}
@@ -146,9 +150,11 @@ func (k *consumer) Take(f *queue.Feed) bool {
 		f.Sent(o.size() - size)
 		c.wake(f.Work)
 	}
-	if o.size() < room && (credit > 0 || !f.Pressing()) {
+	if o.size() < room && credit > 0 || !f.Pressing(k.own() == 0) {
 		return true
 	}
+	ch.parkings++
+	k.since = ch.parkings
 	if k.park(); c.runnable.len() > 0 {
 		c.wake(f.Work) // so that a writer comes to resume it
 	}

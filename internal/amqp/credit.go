@@ -12,9 +12,13 @@ import (
 // room in its connection's output. When one runs out the queue stops offering
 // it messages, and it waits where that kind comes back: flagged as full, among
 // its channel's parked, or among its connection's runnable. Those that share
-// credit are resumed one at a time and in turn, so that none starves.
+// credit are resumed in turn, so that none starves.
 //
 // Everything here needs the connection's mutex, bar resume and qos.
+
+// quorumPrefetch is what a prefetch of 0 means on a quorum queue. It is RabbitMQ's cap,
+// on which a worker that sets no limit may rely for its memory.
+const quorumPrefetch = 2000
 
 // resumable is a consumer, or a channel whose parked consumers may go on.
 type resumable struct {
@@ -55,8 +59,6 @@ func (k *consumer) Credit() int {
 
 // own is what the consumer's own prefetch allows.
 func (k *consumer) own() int {
-	// RabbitMQ's cap, on which a worker that sets no limit may rely for its memory.
-	const quorumPrefetch = 2000
 	if k.prefetch == 0 && k.Queue.Type == topology.Quorum {
 		return remaining(quorumPrefetch, k.unacked)
 	}
@@ -68,10 +70,19 @@ func (k *consumer) park() {
 	case k.own() == 0:
 		k.full = true
 	case k.ch.credit() == 0 || k.ch.parked.len() > 0 && k.ch.prefetch > 0:
-		k.ch.parked.push(k)
+		k.ch.await(k)
 		k.ch.reopen()
 	default:
 		k.ch.conn.runnable.push(resumable{consumer: k})
+	}
+}
+
+// await puts k among the parked. The time that it has waited for its own credit counts.
+func (ch *channel) await(k *consumer) {
+	ch.parked.push(k)
+	waiting := ch.parked.all()
+	for i := len(waiting) - 1; i > 0 && waiting[i-1].since > k.since; i-- {
+		waiting[i-1], waiting[i] = k, waiting[i-1]
 	}
 }
 
@@ -94,51 +105,82 @@ func (ch *channel) reopen() {
 // or in its place one of the same queue that has a higher priority.
 func (ch *channel) nextParked() *consumer {
 	if waiting := ch.parked.all(); ch.ranked {
+		best := 0
 		for i, k := range waiting {
-			if k.Queue == waiting[0].Queue && k.Priority > waiting[0].Priority {
-				waiting[0], waiting[i] = k, waiting[0]
+			if k.Queue == waiting[0].Queue && k.Priority > waiting[best].Priority {
+				best = i
 			}
 		}
+		k := waiting[best]
+		copy(waiting[1:], waiting[:best])
+		waiting[0] = k
 	}
 	return ch.parked.pop()
 }
 
-// nextRunnable returns a consumer that was parked and has credit now, or nil.
-func (c *conn) nextRunnable() *consumer {
+// withFellows appends k, which nextParked has returned, and those of its queue that wait
+// right behind it. The queue then deals the credit out among them, a message at a time.
+// Of a crowd it takes only as many as can be served, or each ack would cost a visit to all.
+func (ch *channel) withFellows(group []*queue.Consumer, k *consumer) []*queue.Consumer {
+	const crowd = 16
+	most := crowd
+	if k.Queue.IsStub() {
+		most = 1 // it serves each as it is resumed
+	} else if ch.parked.len() >= crowd {
+		most = ch.credit()
+	}
+	group = append(group, &k.Consumer)
+	for len(group) < most && ch.parked.len() > 0 && ch.parked.all()[0].Queue == k.Queue {
+		group = append(group, &ch.parked.pop().Consumer)
+	}
+	return group
+}
+
+// nextRunnable fills group with consumers of one queue that were parked and have credit
+// now. The queue is nil if there are none.
+func (c *conn) nextRunnable(group []*queue.Consumer) (*topology.Queue, []*queue.Consumer) {
 	for c.runnable.len() > 0 && !c.closing && c.out.size() < c.outputCredit()-c.inFlight {
 		next := c.runnable.pop()
-		k := next.consumer
-		if ch := next.channel; ch != nil {
+		k, ch := next.consumer, next.channel
+		if ch != nil {
 			if ch.reopening = false; ch.credit() == 0 {
 				continue
 			}
 			k = ch.nextParked()
+		}
+		switch {
+		case k.cancelled:
+		case k.credit() == 0:
+			k.park()
+		case ch != nil:
+			group = ch.withFellows(group, k)
+		default:
+			group = append(group, &k.Consumer)
+		}
+		if ch != nil {
 			ch.reopen()
 		}
-		if k.cancelled {
-			continue
+		if len(group) > 0 {
+			return k.Queue, group
 		}
-		if k.credit() > 0 {
-			return k
-		}
-		k.park()
 	}
-	return nil
+	return nil, nil
 }
 
 // resume has the queues serve the consumers that can take messages again.
 func (c *conn) resume(w *queue.Work) {
+	var few [4]*queue.Consumer
 	for {
 		c.mu.Lock()
-		k := c.nextRunnable()
-		if k == nil && c.runnable.len() > 0 {
+		q, group := c.nextRunnable(few[:0])
+		if q == nil && c.runnable.len() > 0 {
 			c.wake(w) // the writer goes on with the rest
 		}
 		c.mu.Unlock()
-		if k == nil {
+		if q == nil {
 			return
 		}
-		k.Queue.Resume(w, &k.Consumer)
+		q.Resume(w, group...)
 	}
 }
 

@@ -98,6 +98,20 @@ func TestAStrayIsRoutedWithAllItsKeysFromTheExchangeThatCouldNotPlaceIt(t *testi
 	}
 }
 
+func TestReplayForgetsTheRejectionsThatAQuorumQueueShows(t *testing.T) {
+	b, guest := start(t)
+	ch := b.Channel(t)
+	queue, dead := withGraveyard(ch, amqp.Table{"x-queue-type": "quorum"})
+	ch.Put(queue, "a")
+	for _, how := range []object{nil, {"to_queue": queue}} {
+		bt.Must(t, ch.Take(queue, "a").Reject(false))
+		ch.WantReady(dead, 1)
+		guest.replay(replayOf(dead), how).has(`{"moved": 1}`)
+	}
+	got := ch.Take(queue, "a")
+	bt.Equal(t, "redelivered and count", []any{got.Redelivered, got.Headers["x-delivery-count"]}, []any{false, nil})
+}
+
 func TestADeadLetterReturnsToItsOwnQueueWithAFreshCount(t *testing.T) {
 	b, guest := start(t)
 	ch := b.Channel(t)

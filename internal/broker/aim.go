@@ -18,6 +18,9 @@ func (r *replay) aim(m *message.Message) (placing, error) {
 	if refused {
 		m.Notes = c.hold(without(c.scratch[0][:0], m.Notes, message.NoteMeantFor))
 	}
+	if m.Rejections() > 0 { // wherever it goes, its delivery count starts afresh
+		m.Notes = c.hold(without(c.scratch[0][:0], m.Notes, message.NoteRejections))
+	}
 	diedIn, died := note(m, message.NoteDiedIn)
 	strayOf, strayed := note(m, message.NoteStrayOf)
 	// A message that has been caught once is not to be caught again, unless that

@@ -110,8 +110,16 @@ func (u *undertaker) prepare(l *queue.Letter) {
 			notes = notes.Append(name, f)
 		}
 	}
+	rejections := l.Rejections()
+	if l.Reason == queue.Rejected && u.settings.Quorum {
+		rejections++
+	}
+	if rejections > 0 {
+		notes = notes.AppendInt64(message.NoteRejections, rejections)
+	}
 	if len(l.Notes) > 0 {
-		u.scratch[1] = without(u.scratch[1][:0], l.Notes, message.NoteBefore)
+		// Replay restores these, with a fresh count.
+		u.scratch[1] = without(u.scratch[1][:0], l.Notes, message.NoteBefore, message.NoteRejections)
 		notes = notes.AppendTable(message.NoteBefore, u.scratch[1])
 	}
 	u.dead.Notes = u.hold(notes)

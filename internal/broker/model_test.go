@@ -3,6 +3,7 @@ package broker_test
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 )
 
@@ -38,14 +39,17 @@ type modelMessage struct {
 	// having been delivered.
 	doubtful bool
 	returns  int
+	// turn is its place among those that a quorum queue has had back, or 0.
+	turn int
 }
 
 type modelQueue struct {
 	rules
 	name     string
 	dead     *modelQueue     // or nil
-	messages []*modelMessage // in the order of delivery, unacked ones among them
+	messages []*modelMessage // by level and then by arrival, unacked ones among them
 	arrivals int
+	turns    int
 	crashed  bool // the latest start followed a power cut
 	now      int
 	// These wait outside it, in the order of their coming.
@@ -77,6 +81,9 @@ func (q *modelQueue) ready() (ready []*modelMessage) {
 			ready = append(ready, m)
 		}
 	}
+	slices.SortStableFunc(ready, func(x, y *modelMessage) int {
+		return cmp.Or(cmp.Compare(q.level(y), q.level(x)), cmp.Compare(cmp.Or(x.turn, math.MaxInt), cmp.Or(y.turn, math.MaxInt)))
+	})
 	return ready
 }
 
@@ -200,7 +207,10 @@ func (q *modelQueue) kill(m *modelMessage, reason string) {
 
 // requeue leaves trimming to its caller, who may have more to requeue at once.
 func (q *modelQueue) requeue(m *modelMessage) {
-	m.unacked = false
+	if m.unacked, m.turn = false, 0; q.quorum && q.retryMin == 0 {
+		q.turns++
+		m.turn = q.turns
+	}
 	if q.quorum || q.deliveryLimit >= 0 || q.retryMin > 0 {
 		m.returns++
 	}
@@ -226,6 +236,6 @@ func (q *modelQueue) restart(powerCut bool) {
 	q.messages, q.retrying = slices.DeleteFunc(q.messages, lost), slices.DeleteFunc(q.retrying, lost)
 	maps.DeleteFunc(q.seen, func(_ string, s sighting) bool { return !s.stored })
 	for _, m := range q.messages {
-		m.unacked, m.doubtful = false, m.doubtful || powerCut
+		m.unacked, m.turn, m.doubtful = false, 0, m.doubtful || powerCut
 	}
 }

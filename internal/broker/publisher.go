@@ -3,6 +3,7 @@ package broker
 import (
 	"bytes"
 	"errors"
+	"strconv"
 	"sync"
 
 	"github.com/leveret-mq/leveret/internal/buffer"
@@ -260,6 +261,9 @@ func (p *Publisher) applyProperties(m *message.Message, how *placing, replyAddre
 	}
 	if how.ttl, err = p.ownTTL(); err != nil {
 		return err
+	}
+	if text := sum.Expiration; len(text) > 1 && text[0] < '1' { // RabbitMQ drops a sign and leading zeros
+		m.Properties = p.hold(m.Properties.WithExpiration(p.scratch[0][:0], strconv.FormatInt(how.ttl.Milliseconds(), 10)))
 	}
 	if string(sum.ReplyTo) == ReplyQueue {
 		if replyAddress == "" {

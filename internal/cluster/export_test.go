@@ -135,7 +135,7 @@ func Forgeries() (all [][][]byte) {
 		parcel := []byte(fields(1, 1000, 0, 0, 2, []byte("id"), entry, 1, id, 50, 1, 0, 1))
 		all = append(all,
 			[][]byte{frame(way, frameParcel, 90, 0, 0, 0, parcel), frame(way, frameCall, 91, callGet, id), frame(way, frameParcel, 92, 0, 1, settle(0, queue.Ack), parcel)},
-			[][]byte{frame(way, frameCall, 90, callSubscribe, id, 90, 1, word, 0, 0), frame(way, frameGrant, 90, 3, 4),
+			[][]byte{frame(way, frameCall, 90, callSubscribe, id, 90, 1, word, 0, 0, 1), frame(way, frameGrant, 90, 3, 4),
 				frame(way, frameSettle, settle(90, queue.Fail)), frame(way, frameSettle, settle(0, queue.Moved)), frame(way, frameCall, 91, callUnsubscribe, id, 90)},
 			[][]byte{frame(way, frameCall, 90, callAsk, id, 5, 0, 0, 0, 9, 0, 1, 0), frame(way, frameCall, 91, callAsk, id, 4), frame(way, frameCall, 92, callAsk, id, 3, 1),
 				frame(way, frameCall, 93, callAsk, id, 2, 0), frame(way, frameCall, 94, callAsk, id, 1), frame(way, frameCall, 95, callAsk, id, 0)})

@@ -192,6 +192,7 @@ func (k *relay) describe(w *codec.Writer) {
 	w.Word(uint64(k.Priority))
 	w.Bool(k.Exclusive)
 	w.Bool(k.NoAck)
+	w.Int(int64(k.Prefetch))
 }
 
 // Subscribe implements queue.Remote.

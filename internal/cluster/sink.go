@@ -149,6 +149,7 @@ func (t *tenant) call(r *codec.Reader) {
 	case op == callSubscribe:
 		k := &sink{t: t, queue: q, handle: r.Uint(), limit: r.Uint()}
 		k.Sink, k.Priority, k.Exclusive, k.CountedNoAck = k, int64(r.Word()), r.Bool(), r.Bool()
+		k.Prefetch = int(r.UpTo(math.MaxUint16))
 		t.mu.Lock()
 		t.sinks[k.handle] = k
 		t.mu.Unlock()

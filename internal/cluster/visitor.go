@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -333,6 +334,9 @@ func (t *tenant) evict() {
 		}
 		t.evicted = true
 		t.mu.Unlock()
+		slices.SortFunc(all, func(x, y settlement) int {
+			return cmp.Or(cmp.Compare(x.base, y.base), cmp.Compare(x.mask&-x.mask, y.mask&-y.mask))
+		})
 		t.settle(w, all)
 		for _, k := range sinks {
 			if k.unsubscribe(w) {

@@ -46,11 +46,20 @@ const (
 	NoteBefore = "before"
 	// NoteReplayed marks a dead letter that has been put back.
 	NoteReplayed = "replayed"
+	// NoteRejections is how often a dead letter has been rejected from quorum queues.
+	NoteRejections = "rejections"
 	// NoteMeantFor names the full queue that refused a lost message.
 	NoteMeantFor = "meant-for"
 	// NoteDeadline is the deadline, in its own queue, of a message that awaits a retry.
 	NoteDeadline = "deadline"
 )
+
+// Rejections returns NoteRejections, or 0.
+func (m *Message) Rejections() int64 {
+	f, _ := m.Notes.Get(NoteRejections)
+	n, _ := f.Int()
+	return n
+}
 
 // An entry is an encoded message. Integers are little-endian.
 //

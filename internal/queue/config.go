@@ -33,9 +33,9 @@ type Config struct {
 	DeliveryLimit int64
 	Overflow      Overflow
 	MaxPriority   uint8
-	// Quorum gives the queue that type's habits: it counts deliveries, has two
-	// priority levels unless MaxPriority is set, and lets a higher priority take
-	// over from a single active consumer.
+	// Quorum gives the queue that type's habits: it counts deliveries, redelivers in
+	// the order of return, has two priority levels unless MaxPriority is set, and
+	// elects its single active consumer by its own rules.
 	Quorum       bool
 	SingleActive bool
 	// StoresAll has a durable queue keep transient messages too, as a quorum queue does.

@@ -28,6 +28,8 @@ type Consumer struct {
 	Priority  int64
 	NoAck     bool
 	Exclusive bool
+	// Prefetch is the limit that it begins with. Only elections look at it.
+	Prefetch int
 	// CountedNoAck is for a no-ack consumer on another node, which acks for it.
 	CountedNoAck bool
 	// Handle and Relayed belong to the Remote, if the queue is a stub.
@@ -159,7 +161,7 @@ func (q *Queue) elect() {
 		if c.retired {
 			continue
 		}
-		if best == nil || c.Priority > best.Priority || c.Priority == best.Priority && c.arrival < best.arrival {
+		if best == nil || q.outranks(c, best) {
 			best = c
 		}
 	}
@@ -178,15 +180,32 @@ func (q *Queue) elect() {
 	}
 }
 
-// Resume offers messages to a consumer whose sink was full.
-func (q *Queue) Resume(w *Work, c *Consumer) {
+// outranks reports that c should be active sooner than other: by priority, then on a
+// quorum queue by the larger prefetch, and then by age.
+func (q *Queue) outranks(c, other *Consumer) bool {
+	switch {
+	case c.Priority != other.Priority:
+		return c.Priority > other.Priority
+	case q.cfg.Quorum && c.Prefetch != other.Prefetch:
+		return c.Prefetch > other.Prefetch
+	}
+	return c.arrival < other.arrival
+}
+
+// Resume offers messages to consumers whose sinks were full. They join the line in
+// this order, before any of them is served.
+func (q *Queue) Resume(w *Work, consumers ...*Consumer) {
 	if q.stub != nil {
-		q.stub.remote.Resume(w, c)
+		for _, c := range consumers {
+			q.stub.remote.Resume(w, c)
+		}
 		return
 	}
 	w.lock(q)
 	defer w.unlock()
-	q.Rejoin(c)
+	for _, c := range consumers {
+		q.Rejoin(c)
+	}
 	q.advance(w)
 }
 

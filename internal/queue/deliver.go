@@ -12,7 +12,8 @@ type Delivery struct {
 	message.Message
 	Ref         Ref
 	Redelivered bool
-	// Returns is how often it has been requeued, if the queue counts that.
+	// Returns is how often it has been requeued, if the queue counts that. Until it
+	// has been, a quorum queue shows a dead letter's rejections instead, as RabbitMQ's does.
 	Returns int64
 }
 
@@ -49,7 +50,7 @@ func (f *Feed) Next() *Delivery {
 	}
 	if f.turn > 0 && q.fuel > 0 {
 		b := f.block
-		if b == nil || b.ready == 0 {
+		if b == nil || b.ready == 0 || len(b.level.returned) > 0 {
 			f.removeDone()
 			if q.ready == 0 {
 				return nil
@@ -59,12 +60,13 @@ func (f *Feed) Next() *Delivery {
 			}
 			f.block = b
 		}
-		r := b.firstReady()
+		r := b.level.upNext(b.firstReady())
 		s := r.Span()
 		b.read(b.index(r), &d.Message)
 		if d.Deadline != 0 && d.Deadline < f.Work.now {
 			return nil // expiry is behind, and others may have to die before it
 		}
+		b.level.strike(s)
 		marks := b.mark(s)
 		unseen := marks.unseen&s.Mask != 0
 		marks.taken, marks.unseen = marks.taken|s.Mask, marks.unseen&^s.Mask
@@ -73,7 +75,9 @@ func (f *Feed) Next() *Delivery {
 			f.removeDone()
 			f.done = s
 		}
-		d.Ref, d.Returns = r, b.returns(r)
+		if d.Ref, d.Returns = r, b.returns(r); len(d.Notes) > 0 && d.Returns == 0 && q.cfg.Quorum {
+			d.Returns = d.Rejections()
+		}
 		if d.Redelivered = r < b.level.delivered && !unseen || d.Returns > 0; d.Redelivered {
 			q.counters.Redelivered++
 		}
@@ -86,11 +90,12 @@ func (f *Feed) Next() *Delivery {
 	return nil
 }
 
-// Pressing reports whether a sink that has run out of credit must say so now.
-// Otherwise it keeps its place in line, as in RabbitMQ's classic queues, and loses
-// it only if it has no credit still when its next turn comes.
-func (f *Feed) Pressing() bool {
-	return f.q == nil || f.q.cfg.Quorum || f.turn > 0 && f.q.ready > 0
+// Pressing reports whether a sink that has run out of room must say so now. Otherwise
+// it keeps its place in line, and loses it only if it has no room still when its next
+// turn comes. As in RabbitMQ, one that has spent its own prefetch on a quorum queue
+// loses it at once.
+func (f *Feed) Pressing(spent bool) bool {
+	return f.q == nil || spent && f.q.cfg.Quorum || f.turn > 0 && f.q.ready > 0
 }
 
 // Sent counts bytes that the turn has cost the network.

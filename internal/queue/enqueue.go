@@ -178,7 +178,7 @@ func (q *Queue) trim(w *Work) {
 		if !b.resident() && q.cfg.MaxBytes != Unlimited {
 			return
 		}
-		q.kill(w, b, b.firstReady().Span(), MaxLength)
+		q.kill(w, b, b.level.upNext(b.firstReady()).Span(), MaxLength)
 		q.fuel--
 	}
 }

@@ -16,6 +16,8 @@ type level struct {
 	ready     int
 	head      *block // the first block with a ready message, when last looked for
 	cursor    Ref    // no block that ends at or before it has a ready message
+	returned  []Span // see giveBack
+	unlisted  bool   // see unlist
 	weight    int64  // about the memory that its live messages would take
 }
 
@@ -122,6 +124,19 @@ func (q *Queue) front() *block {
 	for n := len(q.levels) - 1; l == nil || l.ready == 0; n-- {
 		l = q.levels[n]
 	}
+	var b *block
+	if len(l.returned) > 0 {
+		b = q.firstReturned(l)
+	}
+	if b == nil {
+		b = q.head(l)
+	}
+	q.fetch(b)
+	return b
+}
+
+// head returns the first of l's blocks that has a ready message. There must be one.
+func (q *Queue) head(l *level) *block {
 	if passed := l.head; passed == nil || passed.ready == 0 {
 		i := l.search(l.cursor)
 		for l.blocks[i].ready == 0 {
@@ -130,6 +145,5 @@ func (q *Queue) front() *block {
 		l.head, l.cursor = l.blocks[i], l.blocks[i].first
 		q.movedOn(passed, l.blocks[i:])
 	}
-	q.fetch(l.head)
 	return l.head
 }

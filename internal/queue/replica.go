@@ -51,7 +51,7 @@ func (q *Queue) Serve(w *Work, log Log) {
 	w.log, q.openedAt, q.lastUsed = log, 0, w.now
 	for _, l := range q.levels {
 		if l != nil {
-			if l.promised = l.next; q.opened {
+			if l.promised, l.returned = l.next, nil; q.opened {
 				l.delivered = l.next
 			}
 		}

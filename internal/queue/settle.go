@@ -32,8 +32,9 @@ func (q *Queue) judge(w *Work, s Settlement) {
 			}
 		case UnsendNew:
 			b.mark(part).unseen |= part.Mask
-			fallthrough
+			q.restore(b, part)
 		case Unsend:
+			b.level.unlist()
 			q.restore(b, part)
 		case Fail:
 			q.requeue(w, b, part, q.cfg.RetryFailed)
@@ -85,7 +86,7 @@ func (q *Queue) settle(w *Work, b *block, s Span) {
 	q.remove(b, s)
 }
 
-// requeue puts unacked messages back in their places, or hands them over for a
+// requeue makes unacked messages ready again, or hands them over for a
 // retry, bar those that have now been returned too often.
 func (q *Queue) requeue(w *Work, b *block, s Span, retry bool) {
 	spent := s.only(0)
@@ -102,7 +103,7 @@ func (q *Queue) requeue(w *Work, b *block, s Span, retry bool) {
 	if back := s.only(^spent.Mask); back.Mask != 0 && retry {
 		q.kill(w, b, back, Retry)
 	} else if back.Mask != 0 {
-		q.restore(b, back)
+		q.giveBack(b, back)
 	}
 	if spent.Mask != 0 {
 		q.kill(w, b, spent, DeliveryLimit)

@@ -177,6 +177,12 @@ func (p Properties) WithReplyTo(dst []byte, v string) Properties {
 	return append(appendShortString(head, v), tail...)
 }
 
+// WithExpiration appends to dst a copy of p whose expiration is v.
+func (p Properties) WithExpiration(dst []byte, v string) Properties {
+	head, tail := p.cut(dst, propExpiration, true)
+	return append(appendShortString(head, v), tail...)
+}
+
 // WithoutExpiration appends to dst a copy of p that has no expiration.
 func (p Properties) WithoutExpiration(dst []byte) Properties {
 	head, tail := p.cut(dst, propExpiration, false)

@@ -2,6 +2,7 @@ package differential_test
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -65,19 +66,21 @@ func (c *client) need(at place) {
 	}
 }
 
-func (c *client) forget(at place) {
-	delete(c.open, at)
-	delete(c.channels, at)
+// forget is for channels that have ended together.
+func (c *client) forget(places ...place) {
+	var ended []*channelView
+	for _, at := range places {
+		ended = append(ended, c.channels[at])
+		delete(c.open, at)
+		delete(c.channels, at)
+	}
+	c.abandon(ended...)
 }
 
 func (c *client) hangUp(conn int) {
 	c.conns[conn].Close()
 	delete(c.conns, conn)
-	for at := range c.open {
-		if at.conn == conn {
-			c.forget(at)
-		}
-	}
+	c.forget(slices.DeleteFunc(slices.Collect(maps.Keys(c.open)), func(at place) bool { return at.conn != conn })...)
 }
 
 // next reads one method and its content from a connection, and does what the

@@ -12,6 +12,7 @@ type difference struct {
 	before, after    *view
 	leveret, rabbit  []string
 	whole            []string // all that Leveret sent
+	rabbitsWhole     []string
 	closedConnection bool
 }
 
@@ -42,7 +43,7 @@ func (v *view) snapshot() *view {
 // rules that it took to find some of them alike.
 func (d *difference) reduce() (used []*rule) {
 	var ours, theirs []string
-	d.whole = d.leveret
+	d.whole, d.rabbitsWhole = d.leveret, d.rabbit
 	rest := d.rabbit
 	for _, line := range d.leveret {
 		var by *rule

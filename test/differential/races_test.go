@@ -82,7 +82,8 @@ func (v *view) endingRaces(at place, whole bool) bool {
 		held := slices.Concat(ch.unacked, ch.uncommitted)
 		for _, d := range held {
 			elsewhere := len(ch.consumers) > 1 || slices.ContainsFunc(held, func(e delivery) bool { return e.to != d.to || e.queue != d.queue })
-			if q := v.queues[d.queue]; q != nil && elsewhere && (q.spills() || q.deadLetters() && q.argument("x-delivery-limit") != "") {
+			// Each priority is dead-lettered by itself.
+			if q := v.queues[d.queue]; q != nil && (elsewhere || q.argument("x-max-priority") != "") && (q.spills() || q.deadLetters() && q.argument("x-delivery-limit") != "") {
 				return true
 			}
 		}

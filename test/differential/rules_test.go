@@ -14,9 +14,6 @@ import (
 // client did and at what came of it.
 var rules = []*rule{
 	{name: "Headers", alike: func(_ *difference, leveret, rabbit string) bool { return sortHeaders(leveret) == rabbit }},
-	{name: "An `expiration` with a sign or leading zeros", alike: func(_ *difference, leveret, rabbit string) bool {
-		return padding.ReplaceAllString(sortHeaders(leveret), "$1$2") == rabbit
-	}},
 	{name: "`routing-keys` in `x-death`", alike: sameKeysInAnotherOrder},
 	{name: "Expiry", alike: func(d *difference, leveret, rabbit string) bool {
 		both := func(q *queueView) bool { return q.limited() && q.argument("x-message-ttl") == "0" }
@@ -25,7 +22,7 @@ var rules = []*rule{
 			slices.ContainsFunc(slices.AppendSeq(slices.Collect(maps.Values(d.after.queues)), maps.Values(d.after.gone)), both)
 	}},
 	{name: "A dead letter's delivery count", alike: func(d *difference, leveret, rabbit string) bool {
-		return d.source(rabbit).quorum() && says([]string{rabbit}, "x-last-death-queue:", " Redelivered", "x-delivery-count:") &&
+		return d.after.abandoned && d.source(rabbit).quorum() && says([]string{rabbit}, "x-last-death-queue:", " Redelivered", "x-delivery-count:") &&
 			redelivery.ReplaceAllString(sortHeaders(leveret), "") == redelivery.ReplaceAllString(rabbit, "")
 	}},
 	{name: "The text of a close", alike: sameCause},
@@ -52,6 +49,13 @@ var rules = []*rule{
 		others := slices.ContainsFunc(slices.Concat(d.leveret, d.rabbit), func(line string) bool { return d.source(line) == nil && !strings.HasPrefix(line, "queue ") })
 		return !others && d.after.channels[d.step.at] == nil && d.before.endingRaces(d.step.at, d.closedConnection)
 	}},
+	{name: "Things that happen at once", parts: func(d *difference) bool {
+		return d.onlyDeliveries(func(line string) bool {
+			q := d.after.queues[d.source(line).Queue]
+			return q != nil && q.mingled && strings.Contains(line, " Redelivered ")
+		})
+	}},
+	{name: "Things that happen at once", parts: interleavesOtherwise},
 	{name: "Expiry", parts: expiredBehindTheHead},
 	{name: "Setting both prefetch limits", parts: func(d *difference) bool {
 		return d.deliversMoreOn(d.rabbit, func(ch *channelView) bool { return ch.prefetchErased })
@@ -60,7 +64,6 @@ var rules = []*rule{
 		skewed := func(ch *channelView) bool { return ch.prefetchSkewed }
 		return d.deliversMoreOn(d.leveret, skewed) || d.deliversMoreOn(d.rabbit, skewed)
 	}},
-	{name: "Consumers that share a channel's prefetch", parts: sharesOutOtherwise},
 	{name: "Delivery limit and count", parts: func(d *difference) bool {
 		return d.declares("x-delivery-limit") && (says(d.leveret, "arg 'x-delivery-limit'") || says(d.rabbit, "'x-delivery-limit'", "rabbit_classic_queue"))
 	}},
@@ -72,8 +75,9 @@ var rules = []*rule{
 			slices.ContainsFunc(d.rabbit, func(line string) bool { return d.source(line).quorum() }) && d.deliversMoreOn(d.rabbit, func(ch *channelView) bool { return ch.prefetch > 0 })
 	}},
 	{name: "Requeued messages", parts: func(d *difference) bool {
-		return slices.ContainsFunc(slices.Concat(d.leveret, d.rabbit), func(line string) bool { return d.source(line).quorum() }) &&
-			d.onlyDeliveries(func(line string) bool { return d.source(line).quorum() && strings.Contains(line, " Redelivered ") })
+		return d.onlyDeliveries(func(line string) bool {
+			return d.source(line).singleActiveQuorum() && strings.Contains(line, " Redelivered ")
+		})
 	}},
 	{name: "Priorities without `x-max-priority`", parts: func(d *difference) bool {
 		return d.onlyDeliveries(func(line string) bool { return d.source(line).quorum() }) && slices.ContainsFunc(d.whole, highPriority.MatchString)
@@ -84,7 +88,7 @@ var rules = []*rule{
 			return q.quorum() && q.limited() && strings.HasPrefix(q.argument("x-overflow"), "reject-publish") && d.reaches(name)
 		})
 	}},
-	{name: "The next single active consumer", parts: passesToAnother},
+	{name: "A single active consumer that was to give way", parts: heldBackForNobody},
 	{name: "An exclusive consumer", parts: func(d *difference) bool { return d.queue().quorum() && says(d.leveret, "in exclusive use") }},
 	{name: "`basic.get` under a single active consumer", parts: func(d *difference) bool {
 		return d.queue().quorum() && says(d.rabbit, "ReplyCode=405", "single active consumer")
@@ -117,8 +121,6 @@ func (d *difference) queue() *queueView {
 
 var redelivery = regexp.MustCompile(` Redelivered|x-delivery-count:[^¦]*¦ `)
 
-var padding = regexp.MustCompile(`(Expiration="|original-expiration:S')[+0]([1-9])`)
-
 var highPriority = regexp.MustCompile(` Priority=(5|255)\b`)
 
 // source returns the queue that a line shows a message from, or nil.
@@ -148,45 +150,30 @@ func (d *difference) reaches(queue string) bool {
 
 var consumerOfLine = regexp.MustCompile(`^.*ConsumerTag="\S*"`)
 
-// sharesOutOtherwise is the same messages going to other consumers, from a queue of
-// which two wait for one channel's prefetch.
-func sharesOutOtherwise(d *difference) bool {
-	messages := func(lines []string) (all []string) {
+// interleavesOtherwise is every consumer getting the same messages in the same order, but a
+// quorum queue sending one its share before another of the same channel.
+func interleavesOtherwise(d *difference) bool {
+	byConsumer := func(lines []string) (all []string) {
 		for _, line := range lines {
-			all = append(all, consumerOfLine.ReplaceAllString(sortHeaders(line), ""))
+			all = append(all, sortHeaders(line))
 		}
-		slices.Sort(all)
-		return all
+		slices.SortStableFunc(all, func(a, b string) int {
+			return strings.Compare(consumerOfLine.FindString(a), consumerOfLine.FindString(b))
+		})
+		return slices.DeleteFunc(all, func(line string) bool { return d.source(line) == nil })
 	}
-	for _, ch := range d.after.channels {
-		if ch.prefetch > 0 && len(ch.consumers) > 1 {
-			// One with no-ack takes all that there is, if it is next.
-			for _, k := range ch.consumers {
-				if k.NoAck && d.confinedTo(k.Queue) && says(d.leveret, " basic.deliver ") && says(d.rabbit, " basic.deliver ") {
-					return true
-				}
-			}
-			shared := d.before.queues[ch.consumers[sortedKeys(ch.consumers)[0]].Queue]
-			if d.onlyDeliveries(func(line string) bool { return d.source(line) == shared }) && slices.Equal(messages(d.leveret), messages(d.rabbit)) {
-				return true
-			}
-		}
-	}
-	return false
+	return d.onlyDeliveries(func(line string) bool { return d.source(line).quorum() }) && slices.Equal(byConsumer(d.whole), byConsumer(d.rabbitsWhole))
 }
 
-// passesToAnother is a quorum queue with a single active consumer serving a different one, or none.
-func passesToAnother(d *difference) bool {
+func (q *queueView) singleActiveQuorum() bool {
+	return q.quorum() && q.argument("x-single-active-consumer") == "true"
+}
+
+// heldBackForNobody is RabbitMQ sending nothing to the active consumer of a quorum
+// queue, for the sake of a rival that has gone.
+func heldBackForNobody(d *difference) bool {
 	for name, q := range d.before.queues {
-		if !q.quorum() || q.argument("x-single-active-consumer") != "true" || !d.confinedTo(name) || !says(d.leveret, " basic.deliver ") {
-			continue
-		}
-		// The successor is another of the same priority, or the active one is still held back for one that has gone.
-		ours, theirs := consumerOfLine.FindString(d.leveret[0]), ""
-		if len(d.rabbit) > 0 {
-			theirs = consumerOfLine.FindString(d.rabbit[0])
-		}
-		if ours != theirs && (theirs != "" || d.after.rankedConsumers) {
+		if q.singleActiveQuorum() && d.after.rankedConsumers && d.confinedTo(name) && says(d.leveret, " basic.deliver ") && !says(d.rabbit, " basic.deliver ") {
 			return true
 		}
 	}
@@ -264,7 +251,7 @@ func countsFormerConsumers(d *difference, leveret, rabbit string) bool {
 	if !ok || !also || ours.queue != theirs.queue || ours.ready != theirs.ready || !d.after.queues[ours.queue].quorum() {
 		return false
 	}
-	if d.after.queues[ours.queue].argument("x-single-active-consumer") == "true" {
+	if d.after.queues[ours.queue].singleActiveQuorum() {
 		ours.consumers = min(ours.consumers, 1)
 	}
 	former := 0

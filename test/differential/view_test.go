@@ -22,6 +22,7 @@ type view struct {
 	blindCopies     bool          // a message has been published with BCC
 	retyped         bool          // a queue has been declared again as another type
 	rankedConsumers bool          // a consumer has had a priority
+	abandoned       bool          // a channel has ended with deliveries of a quorum queue
 	expiring        bool          // a message has been published that expires at once
 	replyTo         []string      // the addresses of requesters
 }
@@ -30,6 +31,8 @@ type queueView struct {
 	*wire.QueueDeclare
 	owner            int // the connection that declared it
 	ready, consumers int
+	// mingled says that several consumers or gets have given messages back at once.
+	mingled bool
 }
 
 func (q *queueView) argument(name string) string {
@@ -160,6 +163,24 @@ func (v *view) learn(at place, method, reply wire.Method) {
 		slices.SortStableFunc(ch.unacked, func(a, b delivery) int {
 			return cmp.Or(cmp.Compare(a.upTo, b.upTo), cmp.Compare(a.queue, b.queue), cmp.Compare(a.tag, b.tag))
 		})
+	}
+}
+
+// abandon notes what channels that end together leave unacked in quorum queues.
+func (v *view) abandon(channels ...*channelView) {
+	holders := map[*queueView]*wire.BasicConsume{}
+	for _, ch := range channels {
+		if ch == nil {
+			continue
+		}
+		for _, d := range slices.Concat(ch.unacked, ch.uncommitted) {
+			if !d.from.quorum() {
+				continue
+			}
+			other, several := holders[d.from]
+			d.from.mingled = d.from.mingled || several && (d.got() || d.to != other)
+			holders[d.from], v.abandoned = d.to, true
+		}
 	}
 }
 

@@ -81,6 +81,9 @@ func TestSettling(t *testing.T) {
 		"nack with requeue":   {&wire.BasicNack{Multiple: true, Requeue: true}, numbers(1, 3), nil},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name == "reject with requeue" {
+				bt.NeedClassicByDefault(t)
+			}
 			ch, r := b.Channel(t), b.Raw(t)
 			queue, dead := withDeadLetters(ch, nil)
 			ch.Put(queue, numbers(1, 3)...)
@@ -120,7 +123,7 @@ func TestSettlingAnUnknownTagClosesTheChannel(t *testing.T) {
 
 func TestRequeuedMessagesRegainTheirPlace(t *testing.T) {
 	ch := open(t)
-	queue := ch.Queue(nil)
+	queue := ch.Queue(classic)
 	ch.Put(queue, numbers(1, 5)...)
 	closing, disconnecting := ch.Conn.Channel(), ch.Conn.Broker.Channel(t)
 	rejected := ch.Take(queue, "1")

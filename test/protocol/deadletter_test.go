@@ -44,7 +44,8 @@ func TestADeadLetterSaysWhereAndWhyItDied(t *testing.T) {
 			entry, graveyard := ch.Exchange("direct", nil), ch.Exchange("direct", nil)
 			queue := ch.Queue(merged(args, cause, table{"x-dead-letter-exchange": graveyard}))
 			ch.Bind(queue, entry, "k")
-			dead := ch.BoundQueue(graveyard, "k")
+			dead := ch.Queue(classic)
+			ch.Bind(dead, graveyard, "k")
 			message := withHeaders("a", table{"own": "kept"})
 			message.Priority, message.MessageId = 3, "id"
 			ch.Send(entry, "k", message)

@@ -107,3 +107,22 @@ func TestTTLZeroDeliversOnlyToAConsumerWithRoom(t *testing.T) {
 		consumer.Cancel()
 	}
 }
+
+func TestAnExpirationLosesItsSignAndLeadingZeros(t *testing.T) {
+	ch := open(t)
+	queue, dead := withDeadLetters(ch, nil)
+	send := func(expiration string) {
+		message := bt.Text("a")
+		message.Expiration, message.MessageId = expiration, "next to it"
+		ch.Send("", queue, message)
+	}
+	for _, expiration := range []string{"+3600000", "003600000"} {
+		send(expiration)
+		got := ch.WantQueue(queue, "a")[0]
+		bt.Equal(t, "expiration and message id", []string{got.Expiration, got.MessageId}, []string{"3600000", "next to it"})
+	}
+	for _, expiration := range []string{"00", "-0"} {
+		send(expiration)
+		bt.Equal(t, "original-expiration", deaths(t, ch.WantQueue(dead, "a")[0])[0]["original-expiration"], any("0"))
+	}
+}

@@ -103,6 +103,54 @@ func TestBothLimitsHoldInEitherOrderOnEveryQueueType(t *testing.T) {
 	})
 }
 
+// wantTurns checks that consumers who share a channel's prefetch are dealt a message
+// each in turn, however much of it comes back at once.
+func wantTurns(t *testing.T, ch *bt.Channel, args table, count, prefetch int) {
+	queue, total := ch.Queue(args), 3*count*prefetch
+	ch.ChannelPrefetch(prefetch)
+	consumers := make([]*bt.Consumer, count)
+	for i := range consumers {
+		consumers[i] = ch.Subscribe(queue, nil)
+	}
+	ch.Put(queue, numbers(1, total)...)
+	for i, body := range numbers(1, total) {
+		if delivery := consumers[i%count].Next(body); (i+1)%prefetch == 0 {
+			bt.Must(t, delivery.Ack(true))
+		}
+	}
+}
+
+func TestConsumersThatShareAChannelLimitTakeTurns(t *testing.T) {
+	conn := openOnOneNode(t).Conn
+	for _, count := range []int{2, 3, 20} {
+		for _, prefetch := range []int{1, 4} {
+			wantTurns(t, conn.Channel(), classic, count, prefetch)
+		}
+	}
+}
+
+func TestConsumersOfAQuorumQueueThatShareAChannelLimitTakeTurns(t *testing.T) {
+	conn := startLeveret(t, bt.Config{}).Dial(t)
+	wantTurns(t, conn.Channel(), quorum, 3, 1)
+	wantTurns(t, conn.Channel(), quorum, 3, 4)
+}
+
+func TestWaitingForItsOwnLimitKeepsAConsumerItsTurn(t *testing.T) {
+	ch := openOnOneNode(t)
+	queue := ch.Queue(classic)
+	ch.Prefetch(1)
+	narrow := ch.Subscribe(queue, nil)
+	ch.Prefetch(2)
+	wide := ch.Subscribe(queue, nil)
+	ch.ChannelPrefetch(2)
+	ch.Put(queue, numbers(1, 9)...)
+	held := narrow.Next("1")
+	bt.Must(t, wide.Next("2").Ack(false))
+	wantUpTo(ch, wide, queue, 3, 3)
+	bt.Must(t, held.Ack(false))
+	wantUpTo(ch, narrow, queue, 4, 4)
+}
+
 func TestGetIsNeitherLimitedNorCounted(t *testing.T) {
 	ch := open(t)
 	ch.Prefetch(1)

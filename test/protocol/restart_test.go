@@ -108,6 +108,17 @@ func TestDeliveryCountsSurvive(t *testing.T) {
 	ch.WantQueue(dead, "a")
 }
 
+func TestADeadLettersRejectionsSurvive(t *testing.T) {
+	b := startOnDisk(t)
+	ch := b.Channel(t)
+	dead := ch.Queue(quorum)
+	queue := ch.Queue(merged(quorum, deadLettersTo(dead)))
+	ch.Put(queue, "a")
+	bt.Must(t, ch.Take(queue, "a").Reject(false))
+	ch.WantReady(dead, 1)
+	wantCount(t, restart(t, b).Take(dead, "a"), int64(1))
+}
+
 func TestPrioritiesSurvive(t *testing.T) {
 	b := startOnDisk(t)
 	ch := b.Channel(t)

@@ -48,6 +48,7 @@ type channel struct {
 	consumers            map[string]*consumer
 	parked               fifo[*consumer] // those that wait for the channel's credit
 	reopening            bool            // it is among the connection's runnable
+	parkedReplies        *consumer       // its direct reply-to consumer, while the channel is backed up
 	parkings             uint64          // how often a consumer has been found without room
 	ranked               bool            // a consumer has had a priority
 	ledger               ledger

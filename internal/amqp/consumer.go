@@ -188,7 +188,7 @@ func (ch *channel) get(m *wire.BasicGet) error {
 	if err != nil {
 		return err
 	}
-	q, err := c.session.Queue(topology.Read, name)
+	q, err := c.session.QueueToGetFrom(name)
 	if err != nil {
 		return err
 	}

@@ -33,18 +33,24 @@ func remaining(prefetch, unacked int) int {
 	return max(prefetch-unacked, 0)
 }
 
+// backedUp reports that the channel has too much output waiting for the disk.
+func (ch *channel) backedUp() bool {
+	return ch.behind != nil && ch.behind.size() >= ch.conn.outputCredit()
+}
+
 func (ch *channel) credit() int {
-	if ch.behind != nil && ch.behind.size() >= ch.conn.outputCredit() || ch.ledgerFull() {
+	if ch.backedUp() || ch.ledgerFull() {
 		return 0
 	}
 	return remaining(ch.prefetch, ch.unacked)
 }
 
 // credit is how many messages both prefetch limits allow. A no-ack consumer uses
-// none up, but waits with the others while the channel has none.
+// none up, but waits with the others while the channel has none. Direct replies do
+// not, since the handler that holds the last of the credit may be waiting for one.
 func (k *consumer) credit() int {
 	shared := k.ch.credit()
-	if k.NoAck && shared > 0 {
+	if k.NoAck && (shared > 0 || k.ReplyAddress != "" && !k.ch.backedUp()) {
 		return math.MaxInt
 	}
 	return min(shared, k.own())
@@ -69,6 +75,9 @@ func (k *consumer) park() {
 	switch {
 	case k.own() == 0:
 		k.full = true
+	case k.ReplyAddress != "":
+		k.ch.parkedReplies = k
+		k.ch.reopen()
 	case k.ch.credit() == 0 || k.ch.parked.len() > 0 && k.ch.prefetch > 0:
 		k.ch.await(k)
 		k.ch.reopen()
@@ -95,6 +104,10 @@ func (k *consumer) unpark() {
 
 // reopen lets the channel's parked consumers go on, if it has credit.
 func (ch *channel) reopen() {
+	if k := ch.parkedReplies; k != nil && !ch.backedUp() {
+		ch.parkedReplies = nil
+		ch.conn.runnable.push(resumable{consumer: k})
+	}
 	if !ch.reopening && ch.parked.len() > 0 && ch.credit() > 0 {
 		ch.reopening = true
 		ch.conn.runnable.push(resumable{channel: ch})

@@ -62,6 +62,15 @@ func (b *Broker) replyQueue(v *topology.VHost, address string) *topology.Queue {
 	return nil
 }
 
+// QueueToGetFrom returns the queue that a basic.get names.
+func (s *Session) QueueToGetFrom(name string) (*topology.Queue, error) {
+	q, err := s.Queue(topology.Read, name)
+	if err != nil && isReplyAddress(name) && s.Permit(topology.Read, "queue", name) == nil {
+		return nil, wire.Errorf(wire.NotImplemented, "basic.get not supported by volatile %s", s.vhost.Describe("queue", name))
+	}
+	return q, err
+}
+
 // Subscription is a consumer and its queue. The caller sets Sink, NoAck,
 // Exclusive and Arguments, and Subscribe the rest.
 type Subscription struct {

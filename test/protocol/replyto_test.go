@@ -1,6 +1,7 @@
 package protocol_test
 
 import (
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -80,4 +81,29 @@ func TestAReplyInATransactionWaitsForTheCommit(t *testing.T) {
 	tx.Put(address, "committed")
 	bt.Must(t, tx.TxCommit())
 	replies.Want("committed")
+}
+
+func TestAHandlerThatHoldsAllOfItsChannelsPrefetchStillGetsReplies(t *testing.T) {
+	responder := open(t)
+	worker := responder.Conn.Broker.Channel(t)
+	jobs := backlog(worker, classic)
+	worker.ChannelPrefetch(1)
+	wantUpTo(worker, worker.Subscribe(jobs, nil), jobs, 1, 1)
+	replies, address := request(worker, responder)
+	// The large ones fill the connection's output, so that the rest have to wait for room.
+	bodies := []string{"small", strings.Repeat("a", 2*mib), strings.Repeat("b", 2*mib), "last"}
+	tx := responder.Conn.TxChannel()
+	tx.Put(address, bodies...)
+	bt.Must(t, tx.TxCommit())
+	replies.Want(bodies...)
+	worker.WantReady(jobs, 8)
+}
+
+func TestGetFromAReplyAddressClosesTheConnection(t *testing.T) {
+	ch := open(t)
+	_, address := request(ch, ch)
+	r := ch.Conn.Broker.Raw(t)
+	wantRefused(t, r, &wire.BasicGet{Queue: replyTo + ".malformed"}, 404, "NOT_FOUND - ")
+	r.Send(&wire.BasicGet{Queue: address})
+	r.WantConnectionClose(540, "NOT_IMPLEMENTED - basic.get not supported")
 }

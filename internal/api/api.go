@@ -74,8 +74,9 @@ func NewServer(o Options) *http.Server {
 	s.bulk, s.noisy = newBulk(o.Broker.MemoryLimit()), loglimit.New(o.Logger)
 	o.Broker.AnswerWith(s.answer)
 	return &http.Server{
-		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 32 << 10,
-		ErrorLog: loglimit.ForHTTP(s.noisy), ConnState: o.Lobby.Track,
+		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		MaxHeaderBytes: 32<<10 - 4<<10, // net/http allows 4 KiB more than it is told
+		ErrorLog:       loglimit.ForHTTP(s.noisy), ConnState: o.Lobby.Track,
 		ConnContext: func(ctx context.Context, socket net.Conn) context.Context {
 			return context.WithValue(ctx, socketKey{}, socket)
 		},

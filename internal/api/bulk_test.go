@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -28,5 +29,20 @@ func TestDeletingAVHostGivesBackTheRoomOfItsDefinitions(t *testing.T) {
 		}
 		guest.do("PUT", path("exchanges", "v", "f"), large).expect(400, "no room", "memory-limit")
 		guest.delete("/api/vhosts/v")
+	}
+}
+
+func TestALoginAndAMessageHaveBodyLimitsOfTheirOwn(t *testing.T) {
+	guest := guestOf(t, brokertest.StartLeveret(t, brokertest.Config{MaxMessageSize: 3000}))
+	for path, c := range map[string]struct {
+		body  string
+		limit int
+	}{
+		"/api/login":                            {`{"username": "guest", "password": "guest"}`, 8 << 10},
+		"/api/exchanges/%2F/amq.direct/publish": {`{"routing_key": "", "properties": {}, "payload": "", "payload_encoding": "string"}`, 1<<20 + 4000},
+	} {
+		body := strings.Repeat(" ", c.limit-len(c.body)) + c.body
+		guest.post(path, body)
+		guest.do("POST", path, " "+body).expect(413, strconv.Itoa(c.limit))
 	}
 }

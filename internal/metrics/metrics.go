@@ -86,8 +86,9 @@ func NewHandler(o Options) *Handler {
 // NewServer returns a server for a listener that has nothing but the metrics.
 func NewServer(h *Handler) *http.Server {
 	return &http.Server{
-		Handler: h, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: patience, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 16 << 10,
-		ErrorLog: loglimit.ForHTTP(h.Logger), ConnState: h.Lobby.Track,
+		Handler: h, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: patience, IdleTimeout: 5 * time.Minute,
+		MaxHeaderBytes: 16<<10 - 4<<10, // net/http allows 4 KiB more than it is told
+		ErrorLog:       loglimit.ForHTTP(h.Logger), ConnState: h.Lobby.Track,
 	}
 }
 

@@ -2,8 +2,10 @@ package amqp
 
 import (
 	"maps"
+	"math"
 	"math/bits"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -116,5 +118,24 @@ func TestLedgerKeepsABacklogInRunsOf64(t *testing.T) {
 	}
 	if l.take(0, lastTag, queue.Ack, nil); cap(l.runs) != 0 {
 		t.Fatalf("an empty ledger keeps room for %d runs", cap(l.runs))
+	}
+}
+
+func TestAChannelMayHave1048576RunsHoweverMuchMemoryThereIs(t *testing.T) {
+	const most = 1 << 20
+	ch := &channel{conn: &conn{server: &Server{quota: quota{ledgerLimit: math.MaxInt64}}}}
+	ch.ledger.runs = make([]run, 0, most)
+	takingTurns := [2]*consumer{{}, {}} // so no two deliveries share a run
+	for tag := range uint64(most) {
+		if ch.ledgerFull() {
+			t.Fatalf("the channel is full with %d runs", tag)
+		}
+		ch.ledger.add(tag+1, queue.Ref(tag), takingTurns[tag%2], 0)
+	}
+	if err := ch.checkLedger(); !ch.ledgerFull() || err == nil || !strings.Contains(err.Error(), "1048576 separate runs of unacked messages that any channel") {
+		t.Fatalf("with %d runs, a get is answered with %v", len(ch.ledger.runs), err)
+	}
+	if ch.ledger.take(1, 1, queue.Ack, nil); ch.checkLedger() != nil {
+		t.Fatal("an ack has made no room")
 	}
 }

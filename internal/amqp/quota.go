@@ -109,9 +109,12 @@ func (ch *channel) countLedger() (full bool) {
 func (ch *channel) checkLedger() error {
 	ch.conn.mu.Lock()
 	defer ch.conn.mu.Unlock()
-	if ch.ledgerFull() {
-		return wire.Errorf(wire.PreconditionFailed,
-			"the channel has reached the limit of %d separate runs of unacked messages that the memory-limit leaves it", ch.counted)
+	if !ch.ledgerFull() {
+		return nil
 	}
-	return nil
+	whose := "that the memory-limit leaves it"
+	if ch.counted >= maxLedger {
+		whose = "that any channel may have"
+	}
+	return wire.Errorf(wire.PreconditionFailed, "the channel has reached the limit of %d separate runs of unacked messages %s", ch.counted, whose)
 }

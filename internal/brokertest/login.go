@@ -38,7 +38,12 @@ func (b *Broker) Raw(t testing.TB) *Raw {
 // RawLogin is Raw with a handshake of the test's own.
 func (b *Broker) RawLogin(t testing.TB, login Login) *Raw {
 	t.Helper()
-	r := b.Socket(t)
+	return b.Socket(t).LogIn(login)
+}
+
+// LogIn goes through the whole handshake, opens channel 1, and returns r.
+func (r *Raw) LogIn(login Login) *Raw {
+	r.t.Helper()
 	r.Authenticate(login)
 	r.Send(&login.TuneOk)
 	r.Call(&login.Open)

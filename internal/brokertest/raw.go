@@ -27,6 +27,11 @@ func (b *Broker) Socket(t testing.TB) *Raw {
 	t.Helper()
 	socket, err := net.DialTimeout("tcp", b.Addr(), Patience)
 	Must(t, err)
+	return RawOn(t, socket)
+}
+
+// RawOn takes over a socket on which nothing has been sent.
+func RawOn(t testing.TB, socket net.Conn) *Raw {
 	t.Cleanup(func() { socket.Close() })
 	return &Raw{t: t, socket: socket, in: bufio.NewReader(socket)}
 }
@@ -38,7 +43,7 @@ func (r *Raw) Close() { r.socket.Close() }
 // all of a bad input, so a failure is only logged: the next read tells.
 func (r *Raw) Write(pieces ...[]byte) {
 	r.t.Helper()
-	Must(r.t, r.socket.SetWriteDeadline(time.Now().Add(Patience)))
+	_ = r.socket.SetWriteDeadline(time.Now().Add(Patience)) // a failure shows in the write
 	if _, err := r.socket.Write(slices.Concat(pieces...)); err != nil {
 		r.t.Log(err)
 	}
@@ -72,7 +77,7 @@ func (r *Raw) Put(queue string, bodies ...string) {
 // Read returns the next n bytes.
 func (r *Raw) Read(n int) []byte {
 	r.t.Helper()
-	Must(r.t, r.socket.SetReadDeadline(time.Now().Add(Patience)))
+	_ = r.socket.SetReadDeadline(time.Now().Add(Patience)) // a failure shows in the read
 	bytes := make([]byte, n)
 	if _, err := io.ReadFull(r.in, bytes); err != nil {
 		r.t.Fatalf("reading from the broker: %v", err)
@@ -222,7 +227,7 @@ func (r *Raw) WantSilentHangUp() {
 // hungUp skips heartbeats, and reports whether the stream then ends.
 func (r *Raw) hungUp() bool {
 	r.t.Helper()
-	Must(r.t, r.socket.SetReadDeadline(time.Now().Add(Patience)))
+	_ = r.socket.SetReadDeadline(time.Now().Add(Patience)) // a failure shows in the read
 	for {
 		next, err := r.in.Peek(wire.FrameOverhead)
 		switch {

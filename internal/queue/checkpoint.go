@@ -236,7 +236,7 @@ func (q *Queue) restoreBlock(l *level, r *codec.Reader) {
 	b := &block{level: l, first: readRef(r), logged: true, sealed: true, deadlines: noDeadlines}
 	count := r.UpTo(maxBlockMessages)
 	b.scan, b.end = b.first, b.first+Ref(count)
-	file, offset, size := r.Uint(), r.Int(), r.UpTo(math.MaxInt32)
+	file, offset, size := r.Uint(), r.UpTo(math.MaxInt64-math.MaxInt32), r.UpTo(math.MaxInt32)
 	b.saved = saved{rows: int(r.UpTo(min(count, size/rowSize))), end: b.end}
 	bytes := r.Int()
 	b.stale, b.earliest = r.Bool(), r.Int()

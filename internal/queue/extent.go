@@ -84,8 +84,9 @@ func (im *image) pack(pool *buffer.Pool, id ID) (packed *buffer.Buffer, n int, t
 // unpacked is an extent that has been read back and checked.
 type unpacked struct {
 	contents
-	sound     []uint64 // by span of the block: the messages that passed
-	soundRows int
+	extentSize int      // how much of data was read from the segment
+	sound      []uint64 // by span of the block: the messages that passed
+	soundRows  int
 	deadlines
 }
 
@@ -116,7 +117,7 @@ func findRow(table []byte, index int, size int64) (offset, end int64, sum uint32
 // unpack checks the extent that fills the first size bytes of data, and builds
 // the slots of the block first up to from.end behind it.
 func unpack(data *buffer.Buffer, id ID, first Ref, from saved) unpacked {
-	u := unpacked{contents: contents{data: data, used: int(from.Size)}, deadlines: noDeadlines}
+	u := unpacked{contents: contents{data: data, used: int(from.Size)}, extentSize: int(from.Size), deadlines: noDeadlines}
 	u.sound = make([]uint64, (from.end-1)>>6-first>>6+1)
 	extent := data.B[:u.used]
 	// Sound rows are in order, and no two share a message or a byte.

@@ -194,7 +194,7 @@ func (q *Queue) setAside(from saved, u *unpacked) (fault segment.Fault, copyName
 	if fault = segments.Diagnose(from.Extent); fault == segment.Missing {
 		return fault, "none", nil
 	}
-	copyName, err = segments.SetAside(from.Extent, u.data.B[:from.Size])
+	copyName, err = segments.SetAside(from.Extent, u.data.B[:u.extentSize])
 	if vfs.IsNoSpace(err) {
 		return fault, "none: " + err.Error(), nil // waiting for room would stop the consumers that make it
 	} else if err != nil {
@@ -214,10 +214,18 @@ func (q *Queue) readMended(first Ref, from saved) (unpacked, error) {
 
 // readBack reads and checks the saved copy of the block that begins at first.
 func (q *Queue) readBack(first Ref, from saved) (unpacked, error) {
+	failed := func(err error) (unpacked, error) {
+		return unpacked{}, fmt.Errorf("loading messages of %s from %s: %w", q.owner, from.File.Name(), err)
+	}
+	held, err := q.store.segments.Held(from.Extent)
+	if err != nil {
+		return failed(err)
+	}
+	from.Size = max(held, int64(from.rows*rowSize)) // rows that the file lacks are read as zeros
 	data := q.store.borrowForLoad(int(from.Size) + int(from.end-first)*slotSize)
 	if err := q.store.segments.Read(from.Extent, data.B); err != nil {
 		data.Release()
-		return unpacked{}, fmt.Errorf("loading messages of %s from %s: %w", q.owner, from.File.Name(), err)
+		return failed(err)
 	}
 	return unpack(data, q.id, first, from), nil
 }

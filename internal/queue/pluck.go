@@ -122,10 +122,11 @@ func (p *pluck) read(q *Queue, m *message.Message) *buffer.Buffer {
 	part.Offset, part.Size = part.Offset+int64(first*rowSize), int64((last-first)*rowSize)
 	table := s.pool.Get(int(part.Size))
 	defer table.Release()
-	if s.segments.ReadLittle(part, table.B) != nil {
+	held, err := s.segments.Held(p.from.Extent)
+	if err != nil || s.segments.ReadLittle(part, table.B) != nil {
 		return nil
 	}
-	offset, end, sum := findRow(table.B[:part.Size], index, p.from.Size)
+	offset, end, sum := findRow(table.B[:part.Size], index, held)
 	if offset >= end {
 		return nil
 	}

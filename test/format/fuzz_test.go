@@ -79,7 +79,7 @@ type stored struct {
 	segment, records []byte
 }
 
-var firstSegment = (&segment.File{Number: 1}).Name()
+var firstSegment = new(segment.File).Name()
 
 // checkpointed returns a directory in which a checkpoint has the exhibit, and the
 // journal has what checking it did.
@@ -106,6 +106,11 @@ func seedOf(t testing.TB, disk vfs.FS) stored {
 		r, identity := &codec.Reader{Rest: m.Cluster}, codec.Writer{}
 		identity.Bytes(r.Bytes())
 		m.Cluster = rewind(r, identity...)
+	}
+	for name := range all {
+		if segment.Owns(name) && name != firstSegment {
+			t.Fatalf("the seed would lack %s", name)
+		}
 	}
 	m.From = 0
 	return stored{m, all[firstSegment], bytes.Join(records, between)}

@@ -32,6 +32,20 @@ func (s *Set) Diagnose(e Extent) Fault {
 	return Corrupt
 }
 
+// Held returns how many bytes of e its file has. What the manifest says of an
+// extent is only a claim, so this comes before memory is taken to read one. It
+// does no I/O unless the file was missing or short at Open.
+func (s *Set) Held(e Extent) (int64, error) {
+	if !e.File.Inherited() || e.Size <= e.File.found-e.Offset {
+		return e.Size, nil
+	}
+	size, err := s.sizeOf(e.File) // it may have been put back since
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	return min(max(size-e.Offset, 0), e.Size), err
+}
+
 func (s *Set) sizeOf(f *File) (int64, error) {
 	h, err := s.fs.Open(f.Name())
 	if err != nil {

@@ -78,6 +78,7 @@ type File struct {
 	Number  uint64
 	set     *Set
 	claimed int64 // how much of it the manifest named at Open
+	found   int64 // how much of it there was then
 	refs    atomic.Int64
 	sparse  atomic.Bool
 	// superseded is set once the manifest may need the file for live messages
@@ -142,6 +143,7 @@ func Open(fs vfs.FS, fileSize int64) (*Set, error) {
 		if f.size, err = s.sizeOf(f); err != nil {
 			return nil, err
 		}
+		f.found = f.size
 	}
 	return s, nil
 }

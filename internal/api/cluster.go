@@ -57,7 +57,22 @@ func removeNode(r *request, n *cluster.Node) error {
 	if q.err != nil {
 		return q.err
 	}
-	return n.Remove(r.param("node"), force)
+	loss, err := n.Remove(r.param("node"), force)
+	if err != nil {
+		return err
+	}
+	queues := []object{}
+	for _, q := range loss.Queues {
+		o := object{"vhost": q.VHost.Name, "name": q.Name, "durable": q.Persists(), "messages": nil}
+		if q.Counted {
+			o["messages"] = q.Messages
+		}
+		queues = append(queues, o)
+	}
+	if len(queues) > 0 {
+		r.server.Logger.Warn("queues are deleted with a node that is removed", "node", r.param("node"), "loss", loss.String())
+	}
+	return r.reply(object{"summary": loss.String(), "current": !loss.Stale, "messages": loss.Messages(), "queues": queues})
 }
 
 func drainNode(r *request, n *cluster.Node) error {

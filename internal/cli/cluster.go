@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -114,6 +115,29 @@ type clusterRemoveCmd struct {
 	Force bool `help:"Delete its classic queues and their messages, which cannot move."`
 }
 
+// lossInfo is what is deleted with a node.
+type lossInfo struct {
+	Summary string `json:"summary"`
+	Queues  []struct {
+		VHost    string `json:"vhost"`
+		Name     string `json:"name"`
+		Messages *int   `json:"messages"`
+	} `json:"queues"`
+}
+
+func (l lossInfo) describe(out *output) {
+	if len(l.Queues) > 0 {
+		out.say("Deleting %s:", l.Summary)
+	}
+	for _, q := range l.Queues {
+		held := "not known"
+		if q.Messages != nil {
+			held = counted(*q.Messages, "message")
+		}
+		out.say("  %q in vhost %q: %s", q.Name, q.VHost, held)
+	}
+}
+
 // Run removes the node, and waits until it is out.
 func (c *clusterRemoveCmd) Run(ctx context.Context, api *client, out *output) error {
 	var before clusterInfo
@@ -121,7 +145,11 @@ func (c *clusterRemoveCmd) Run(ctx context.Context, api *client, out *output) er
 		return err
 	}
 	path := withQuery(route("cluster", "nodes", c.Name), url.Values{"force": {fmt.Sprint(c.Force)}})
-	if err := api.call(ctx, http.MethodDelete, path, nil, nil); err != nil {
+	var lost json.RawMessage
+	if err := api.call(ctx, http.MethodDelete, path, nil, &lost); err != nil {
+		return err
+	}
+	if err := present(api, out, lost, func(l lossInfo) error { l.describe(out); return nil }); err != nil {
 		return err
 	}
 	err := c.follow(ctx, api, out, func(now *clusterInfo) string {

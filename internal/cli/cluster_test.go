@@ -53,8 +53,11 @@ func TestAClusterIsDrainedGrownAndShrunkFromAnyNode(t *testing.T) {
 		}
 	}
 
-	h.fails("queue 'homely'", "cluster", "remove", "n0")
-	h.ok("cluster", "remove", "n0", "--force")
+	servers[0].Dial(t).Channel().Put("homely", "a", "b")
+	for _, at := range []*harness{h, other} {
+		at.fails("would delete 1 classic queue with 2 messages: queue 'homely' in vhost '/' (2)", "cluster", "remove", "n0")
+	}
+	wantText(t, h.ok("cluster", "remove", "n0", "--force"), "Deleting 1 classic queue with 2 messages:", `"homely" in vhost "/": 2 messages`)
 	brokertest.Eventually(t, "nodes", func() int { return len(other.clusterNow().Nodes) }, 3)
 	other.fails("no queue 'homely'", "queues", "show", "homely")
 	if err := servers[0].Close(); err == nil || !strings.Contains(err.Error(), "removed") {

@@ -74,33 +74,31 @@ func (n *Node) Rebalance() error {
 }
 
 // Remove moves a node's replicas to others, and then takes it out of the cluster.
-// Its classic queues cannot move, so unless force is set none that is durable may be left.
-func (n *Node) Remove(name string, force bool) error {
+// Its classic queues cannot move, so unless force is set none that is durable may be
+// left. It returns those that go with it.
+func (n *Node) Remove(name string, force bool) (loss Loss, err error) {
 	if plan := n.plan.Load(); plan != nil && plan.member(name) == nil && plan.Invited[name] != "" {
-		return n.administer(func(p *Plan) error { delete(p.Invited, name); return nil })
+		return Loss{}, n.administer(func(p *Plan) error { delete(p.Invited, name); return nil })
 	}
-	homed := func(q *topology.Queue) bool { return q.Place.Node == name }
-	err := n.administerMember(name, func(p *Plan, m *Member) error {
+	_, answered := n.Survey(nil)[name]
+	err = n.administerMember(name, func(p *Plan, m *Member) error {
 		if err := n.checkRemoval(p, m); err != nil {
 			return err
 		}
-		for v := range n.topology.VHosts() {
-			for q := range v.Queues() {
-				if homed(q) && q.Persists() && !force {
-					return refuse("%s lives on node '%s' alone; delete it and any others first, or force the removal to delete them", q, name)
-				}
-			}
+		loss = n.lossOf(name, answered || name == n.Name)
+		if !force && slices.ContainsFunc(loss.Queues, func(q LostQueue) bool { return q.Persists() }) {
+			return refuse("removing node '%s' would delete %s: %s; delete the durable ones first, or force the removal", name, loss, loss.largest())
 		}
 		m.Leaving = true
 		n.spread(p)
 		return nil
 	})
 	if err != nil || name == n.Name { // see vacate
-		return err
+		return loss, err
 	}
 	w := n.store.Work()
 	defer w.Finish()
-	return n.topology.DropWhere(w, homed)
+	return loss, n.topology.DropWhere(w, func(q *topology.Queue) bool { return q.Place.Node == name })
 }
 
 // checkRemoval refuses to remove a node that a majority needs, now or afterwards.

@@ -46,7 +46,10 @@ func (s *Store) Stub(id ID, owner Owner, r Remote, cfg Config, replicated, liste
 		q.stub.replica = s.add(&Queue{id: id, owner: owner, durable: true, cfg: cfg, replica: &replica{remote: r}})
 	}
 	if listed {
-		q.Mirror(Report{Stats: Stats{LastUsed: s.Now()}})
+		q.mu.Lock()
+		q.stub.mirror.LastUsed = s.Now()
+		s.noteChange(q)
+		q.mu.Unlock()
 	}
 	return q
 }
@@ -57,6 +60,7 @@ type stub struct {
 	// Guarded by the queue's lock.
 	mirror   Stats
 	symptoms Symptoms
+	reported bool // or else the mirror is empty for want of news
 }
 
 // Remote returns where a stub leads, or nil if the queue is here.
@@ -95,8 +99,16 @@ func (q *Queue) Mirror(report Report) {
 		return
 	}
 	report.add(&q.stub.mirror.Counters, 1)
-	q.stub.mirror, q.stub.symptoms = report.Stats, report.Symptoms
+	q.stub.mirror, q.stub.symptoms, q.stub.reported = report.Stats, report.Symptoms, true
 	q.store.noteChange(q)
+}
+
+// Unheard reports that q is a stub whose Stats say nothing, since the node that
+// serves the queue has sent none since this one started.
+func (q *Queue) Unheard() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.stub != nil && !q.stub.reported
 }
 
 func (q *Queue) deleteStub(w *Work) {

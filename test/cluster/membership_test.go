@@ -99,7 +99,8 @@ func TestClusterShrinksToOneNodeAndKeepsItsMessages(t *testing.T) {
 				ch.Put(name, "a", "b")
 				for _, m := range w.machines {
 					if m != w.machines[last] {
-						bt.Must(t, m.node().Remove(m.name, false))
+						_, err := m.node().Remove(m.name, false)
+						bt.Must(t, err)
 						m.wantFailure("has been removed from the cluster")
 						w.awaitSteady()
 					}
@@ -277,7 +278,8 @@ func TestRemovingANodeThatAMajorityNeedsIsRefused(t *testing.T) {
 		w.startAll()
 		w.machines[2].kill()
 		time.Sleep(3 * time.Second)
-		wantError(t, w.machines[0].node().Remove("n1", true), "node 'n1' is needed for a majority: without it, 1 of 2 nodes would be up")
+		_, err := w.machines[0].node().Remove("n1", true)
+		wantError(t, err, "node 'n1' is needed for a majority: without it, 1 of 2 nodes would be up")
 		w.wantService()
 	})
 }

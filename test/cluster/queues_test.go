@@ -91,7 +91,8 @@ func TestReplicaCatchesUpOnABacklogFarBeyondItsMemory(t *testing.T) {
 				w.cutPower(late)
 				w.startAll()
 				for _, m := range w.machines[:2] {
-					bt.Must(t, late.node().Remove(m.name, false))
+					_, err := late.node().Remove(m.name, false)
+					bt.Must(t, err)
 					m.wantFailure("removed")
 					w.awaitSteady()
 				}

@@ -192,7 +192,7 @@ func (s *simulation) resize(m *machine) {
 	}
 	s.forfeit(m)
 	s.await(func() string {
-		if err := through.node().Remove(m.name, true); err != nil {
+		if _, err := through.node().Remove(m.name, true); err != nil {
 			return err.Error()
 		}
 		return ""

@@ -15,7 +15,10 @@ paths:
       summary: Move a node's replicas to others, and then take it out of the cluster
       description: It is refused if a majority needs the node. The node stops once it is out.
       parameters: [{name: force, in: query, description: "Delete its durable classic queues, rather than refuse", schema: &boolean {type: boolean}}]
-      responses: *planned
+      responses:
+        "200":
+          description: The cluster has agreed to it. These are the classic queues that are deleted with the node.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Loss"}}}
   /api/cluster/nodes/{node}/drain:
     put: {summary: "Have a node hand over its leaders, and take no new queues", responses: *planned}
     delete: {summary: Let a drained node lead and take queues again, responses: *planned}
@@ -63,6 +66,23 @@ components:
               - {$ref: "#/components/schemas/Placement"}
               - type: object
                 properties: {vhost: *string, name: *string, type: *string, condition: {type: string, enum: [stopped, at_risk, lagging]}}
+    Loss:
+      type: object
+      required: [summary, current, messages, queues]
+      properties:
+        summary: {type: string, description: The rest in words}
+        current: {type: boolean, description: "False if the node does not answer, so that the counts are the last that it reported"}
+        messages: {type: integer, description: The sum of the counts that are known}
+        queues:
+          description: The fullest first
+          type: array
+          items:
+            type: object
+            properties:
+              vhost: *string
+              name: *string
+              durable: *boolean
+              messages: {type: integer, nullable: true, description: "Ready, unacked and waiting for a retry. Null if the node has reported none since the one that answers started."}
     Placement:
       type: object
       properties:

@@ -2,12 +2,13 @@ package cluster
 
 import (
 	"bytes"
-	"context"
-	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"io"
+	"net"
 	"slices"
 	"testing"
+	"testing/synctest"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
@@ -35,7 +36,7 @@ const (
 type Forger struct {
 	Node     *Node
 	Queue    *topology.Queue // a replicated one
-	stranger *tls.Conn
+	stranger net.Conn
 }
 
 // Send sends a forged frame. In JSON, CLUSTER stands for the cluster's id.
@@ -72,22 +73,84 @@ func (f *Forger) sendAsStranger(t *testing.T, way byte, kind frameKind, payload 
 		return
 	}
 	if f.stranger == nil {
-		raw, err := n.Network.Dial(t.Context(), n.Peers[n.Name])
-		if err != nil {
-			t.Fatal(err)
-		}
-		context.AfterFunc(t.Context(), func() { raw.Close() })
-		f.stranger = tls.Client(raw, n.tls)
-		if err := f.stranger.HandshakeContext(t.Context()); err != nil {
-			t.Fatal(err)
-		}
-		go io.Copy(io.Discard, f.stranger) //nolint:errcheck // it ends with the connection
+		f.stranger = f.call()
 	}
 	l := &link{ctx: t.Context()}
 	if l.sendBytes(kind, payload); way == bareHeader {
 		l.out = payload[:min(len(payload), frameHeaderSize)]
 	}
 	_, _ = f.stranger.Write(l.out) // the node may have hung up
+}
+
+// call returns a connection that is past TLS, whose handshake would be most of an
+// input's cost. What the node sends on it is dropped.
+func (f *Forger) call() net.Conn {
+	near, far := net.Pipe()
+	f.Node.wg.Go(func() { f.Node.attend(f.Node.newLink(far, far)) })
+	go io.Copy(io.Discard, near) //nolint:errcheck // it ends with the connection
+	return near
+}
+
+// greeting is the hello of a second member.
+func greeting(cluster string, l lane) hello {
+	return hello{identity: identity{Name: "n1", Incarnation: 5, Cluster: cluster, Number: 2}, Version: protocolVersion, Lane: l, Boot: 9, Address: "n1:1"}
+}
+
+// Reach returns how far the queue has got in its replica.
+func (f *Forger) Reach() []queue.Ref { return f.Node.replicasOf(f.Queue.Place.Group)[0].Reach() }
+
+// Snapshot returns what the node would send of a group, whose one queue has that
+// reach at the receiver.
+func (f *Forger) Snapshot(t testing.TB, id uint32, reach []queue.Ref) (data []byte, records [][]byte) {
+	n := f.Node
+	n.mu.Lock()
+	snapshot, err := n.groups[id].log.Snapshot()
+	n.mu.Unlock()
+	w := n.work()
+	defer w.Finish()
+	for _, q := range n.replicasOf(id) {
+		err = errors.Join(err, q.CatchUp(w, reach, func(record []byte) error {
+			records = append(records, bytes.Clone(record))
+			return nil
+		}))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return snapshot.GetData(), records
+}
+
+// SendSnapshot deposes the node in a group, and as the new leader sends it a
+// snapshot. Only Raft's own part is sure to be sound. It reports whether the node
+// has installed it. The caller is in a bubble.
+func (f *Forger) SendSnapshot(id uint32, data []byte, records [][]byte) (installed bool) {
+	n := f.Node
+	n.mu.Lock()
+	g := n.groups[id]
+	term, index, conf := g.log.term+1, g.log.last()+100, proto.CloneOf(g.conf)
+	n.mu.Unlock()
+	send := func(on lane, m *pb.Message, rest func(*link)) {
+		m.To, m.From, m.Term = &g.replica, new(replicaID(2, 0)), &term
+		encoded, _ := proto.Marshal(m) // its own types always encode
+		l := &link{ctx: n.ctx}
+		l.sendJSON(greeting(n.ID(), on))
+		l.sendBytes(frameRaft, fields(uint64(id), encoded))
+		rest(l)
+		_, _ = f.call().Write(l.out) // the node may have hung up
+		synctest.Wait()
+	}
+	send(laneRaft, &pb.Message{Type: pb.MsgHeartbeat.Enum()}, func(*link) {})
+	snapshot := &pb.Snapshot{Data: data, Metadata: &pb.SnapshotMetadata{Index: &index, Term: &term, ConfState: conf}}
+	send(laneSnapshot, &pb.Message{Type: pb.MsgSnap.Enum(), Snapshot: snapshot}, func(l *link) {
+		l.sendJSON(snapshotOffer{})
+		for _, record := range records {
+			l.sendBytes(frameRecord, record)
+		}
+		l.sendJSON(struct{}{})
+	})
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return g.applied >= index && !g.paused
 }
 
 // fields encodes numbers as varints, and takes bytes as they are.
@@ -140,9 +203,7 @@ func Forgeries() (all [][][]byte) {
 			[][]byte{frame(way, frameCall, 90, callAsk, id, 5, 0, 0, 0, 9, 0, 1, 0), frame(way, frameCall, 91, callAsk, id, 4), frame(way, frameCall, 92, callAsk, id, 3, 1),
 				frame(way, frameCall, 93, callAsk, id, 2, 0), frame(way, frameCall, 94, callAsk, id, 1), frame(way, frameCall, 95, callAsk, id, 0)})
 	}
-	greeting := func(l lane) []byte {
-		return frame(asStranger, frameJSON, hello{identity: identity{Name: "n1", Incarnation: 5, Cluster: "CLUSTER", Number: 2}, Version: protocolVersion, Lane: l, Boot: 9, Address: "n1:1"})
-	}
+	greet := func(l lane) []byte { return frame(asStranger, frameJSON, greeting("CLUSTER", l)) }
 	raft := func(m *pb.Message) []byte {
 		m.To, m.From, m.Term = new(replicaID(3, 0)), new(replicaID(2, 0)), new(uint64(2))
 		encoded, _ := proto.Marshal(m) // its own types always encode
@@ -155,12 +216,18 @@ func Forgeries() (all [][][]byte) {
 	return append(all, deliveries,
 		[][]byte{frame(fromGroup, frameResult, 1, 0, 1, 0), frame(fromGroup, frameReply, 1, 0, 3, delivery), frame(fromGroup, frameCancel, 5)},
 		[][]byte{frame(bareAnswer, frameStats, 1, new(queue.Report).Append), frame(bareAnswer, frameRefresh, 1, 0), frame(toNode, frameRefresh, 1, 0)},
-		[][]byte{greeting(laneRaft), raft(&pb.Message{Type: pb.MsgApp.Enum(), Entries: []*pb.Entry{{Data: []byte("data")}}}),
+		[][]byte{greet(laneRaft), raft(&pb.Message{Type: pb.MsgApp.Enum(), Entries: []*pb.Entry{{Data: []byte("data")}}}),
 			frame(asStranger, frameJSON, status{Applied: 1, Current: true, Time: 1, Echoes: map[string]int64{"n0": 1},
 				Groups: []claim{{Group: 1, Epoch: 1, Term: 9, Replicas: []tracked{{ID: 1, Voter: true}}}}})},
-		[][]byte{greeting(laneSnapshot), raft(&pb.Message{Type: pb.MsgSnap.Enum()}), frame(asStranger, frameJSON, snapshotOffer{1})},
-		[][]byte{greeting(laneLoan), frame(asStranger, frameJSON, loan{1, 0, 3})},
-		[][]byte{greeting(laneClient), frame(asStranger, frameSettle, 1, 1, 1, 0)},
-		[][]byte{greeting(laneJoin)}, [][]byte{greeting(laneFound)},
-		[][]byte{greeting(laneProbe), frame(bareHeader, 0, []byte{0, 0, 0, 0x3f, byte(frameJSON)})})
+		[][]byte{greet(laneSnapshot), raft(&pb.Message{Type: pb.MsgSnap.Enum()}), frame(asStranger, frameJSON, snapshotOffer{1})},
+		[][]byte{greet(laneLoan), frame(asStranger, frameJSON, loan{1, 0, 3})},
+		[][]byte{greet(laneClient), frame(asStranger, frameSettle, 1, 1, 1, 0)},
+		[][]byte{greet(laneJoin)}, [][]byte{greet(laneFound)},
+		[][]byte{greet(laneProbe), frame(bareHeader, 0, []byte{0, 0, 0, 0x3f, byte(frameJSON)})})
 }
+
+// Asks reports that a forged frame may be a question for the node's API.
+func Asks(frame []byte) bool { return len(frame) > 2 && frameKind(frame[1]) == frameRefresh }
+
+// TopologyGroup is the id of the group that every node is in.
+const TopologyGroup = topologyGroup

@@ -127,7 +127,11 @@ func (n *Node) greet(raw net.Conn, strangers *lobby.Lobby) {
 		raw.Close()
 		return
 	}
-	l := n.newLink(conn, raw)
+	n.attend(n.newLink(conn, raw))
+}
+
+// attend serves a caller that has shown that it knows the secret.
+func (n *Node) attend(l *link) {
 	defer l.close()
 	var caller hello
 	if l.receiveJSON(&caller) != nil {
@@ -141,6 +145,7 @@ func (n *Node) greet(raw net.Conn, strangers *lobby.Lobby) {
 	}
 	l.sendJSON(answer)
 
+	var err error
 	switch welcome := answer.Refusal == "" && answer.Later == ""; {
 	case welcome && caller.Lane == laneRaft:
 		err = n.listenTo(l, &caller)

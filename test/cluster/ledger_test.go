@@ -3,9 +3,7 @@ package cluster_test
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
-	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -14,11 +12,12 @@ import (
 
 // ledger is what clients have done and been told, and the promises that it shows broken.
 type ledger struct {
+	bt.Findings
+
 	mu       sync.Mutex
 	entries  []*entry       // by number
 	latest   map[origin]int // the number last seen for the first time
 	confirms int
-	findings []string
 }
 
 // entry is one message.
@@ -50,16 +49,6 @@ func (e *entry) doomed() bool { return e.queue == "work" && e.number%5 == 0 }
 
 func (e *entry) publishing() amqp.Publishing {
 	return amqp.Publishing{DeliveryMode: amqp.Persistent, Priority: e.priority, MessageId: fmt.Sprint(e.number), Body: bt.Body(e.number, e.size)}
-}
-
-func (l *ledger) report(format string, args ...any) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.find(format, args...)
-}
-
-func (l *ledger) find(format string, args ...any) {
-	l.findings = append(l.findings, fmt.Sprintf(format, args...))
 }
 
 func (l *ledger) add(from origin, size int) *entry {
@@ -117,7 +106,7 @@ func (r *reader) check(d *amqp.Delivery) (ack bool) {
 	defer r.mu.Unlock()
 	number := bt.NumberOf(string(d.Body))
 	if number < 0 || number >= len(r.entries) || len(d.Body) != r.entries[number].size {
-		r.find("invented: %s delivered %.40q", r.queue, d.Body)
+		r.Report("invented: %s delivered %.40q", r.queue, d.Body)
 		return true
 	}
 	e := r.entries[number]
@@ -126,20 +115,20 @@ func (r *reader) check(d *amqp.Delivery) (ack bool) {
 		return true
 	}
 	if r.queue != e.queue {
-		r.find("invented: %s delivered %v", r.queue, e)
+		r.Report("invented: %s delivered %v", r.queue, e)
 	}
 	if e.buried {
-		r.find("undone: the ack of %v had been committed", e)
+		r.Report("undone: the ack of %v had been committed", e)
 	}
 	if r.first || !d.Redelivered {
 		if e.fresh++; e.fresh > 1 {
-			r.find("stored twice: %v", e)
+			r.Report("stored twice: %v", e)
 		}
 	}
 	// Consumers that compete for a queue see it in no one order.
 	if !e.seen && r.queue != "work" {
 		if latest := r.latest[e.origin]; latest > number {
-			r.find("out of order: %v came after %d", e, latest)
+			r.Report("out of order: %v came after %d", e, latest)
 		}
 		r.latest[e.origin] = number
 	}
@@ -156,18 +145,11 @@ func (l *ledger) audit(excused ...string) []string {
 	defer l.mu.Unlock()
 	for _, e := range l.entries {
 		if e.confirmed && e.taken == 0 && !slices.Contains(excused, e.queue) {
-			l.find("lost: %v was confirmed", e)
+			l.Report("lost: %v was confirmed", e)
 		}
 		if e.with != nil && e.taken != e.with.taken {
-			l.find("torn: %v and %v were one transaction", e.with, e)
+			l.Report("torn: %v and %v were one transaction", e.with, e)
 		}
 	}
-	return l.findings
-}
-
-func wantNoFindings(t *testing.T, findings []string) {
-	t.Helper()
-	if len(findings) > 0 {
-		t.Errorf("%d findings, beginning:\n%s", len(findings), strings.Join(findings[:min(len(findings), 10)], "\n"))
-	}
+	return l.Found()
 }

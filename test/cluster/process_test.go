@@ -183,7 +183,7 @@ func (p *process) load() {
 				more = clients.ctx.Err() == nil && step()
 			}
 			if clients.ctx.Err() == nil && !p.ending.Load() {
-				f.report("interrupted: the %s of %s, which runs on", what, p.name)
+				f.Report("interrupted: the %s of %s, which runs on", what, p.name)
 			}
 		})
 	}
@@ -274,7 +274,7 @@ func (f *fleet) audit(through *process) {
 			bt.Must(f.t, reader.settle(&d))
 		}
 	}
-	wantNoFindings(f.t, f.ledger.audit())
+	bt.WantNoFindings(f.t, f.ledger.audit())
 	f.t.Logf("%d messages were confirmed", f.confirms)
 }
 

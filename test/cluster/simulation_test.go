@@ -29,7 +29,7 @@ func TestSimulatedFaultsBreakNoPromise(t *testing.T) {
 					s.pass()
 				}
 			}
-			wantNoFindings(t, s.finish())
+			bt.WantNoFindings(t, s.finish())
 		})
 	})
 }
@@ -227,7 +227,7 @@ func (s *simulation) finish() []string {
 	}
 	for _, name := range names {
 		if s.up()[0].queue(name) == nil {
-			s.load.report("lost: queue %s was declared", name)
+			s.load.Report("lost: queue %s was declared", name)
 			continue
 		}
 		var settled func(int) bool
@@ -236,7 +236,7 @@ func (s *simulation) finish() []string {
 		}
 		s.empty(name, s.awaitAgreement(name, settled))
 		if left := s.awaitAgreement(name, nil); left > 0 {
-			s.load.report("%d messages have come back to %s", left, name)
+			s.load.Report("%d messages have come back to %s", left, name)
 		}
 	}
 	for _, m := range s.up() {

@@ -89,7 +89,7 @@ func (l *workload) keep(m *machine, steadfast bool, job func(*client) error) {
 			}
 			connected, err := l.connect(m, rng, job)
 			if connected && steadfast && l.ctx.Err() == nil && !r.ending.Load() && r.Err() == nil {
-				l.report("interrupted: a client of %s, which runs on: %v", m.name, err)
+				l.Report("interrupted: a client of %s, which runs on: %v", m.name, err)
 			}
 		}
 	})
@@ -132,7 +132,7 @@ func (c *client) offer(e *entry, exchange string) (func() bool, error) {
 			return false
 		}
 		if isolation != 0 && isolation == c.m.isolation.Load() && e.queue != "classic" {
-			c.report("a minority has confirmed %v, through %s", e, c.m.name)
+			c.Report("a minority has confirmed %v, through %s", e, c.m.name)
 		}
 		c.confirm(e)
 		return true
@@ -206,7 +206,7 @@ func (c *client) consume(queue string) error {
 		_ = reader.settle(&d) // The deliveries end too.
 	}
 	if c.ctx.Err() == nil && r != nil && !r.ending.Load() && r.Err() == nil {
-		c.report("interrupted: a consumer of %s, which runs on", c.m.name)
+		c.Report("interrupted: a consumer of %s, which runs on", c.m.name)
 	}
 	return nil
 }
@@ -271,7 +271,7 @@ func (c *client) declare(other *machine) error {
 		}
 		wait, err := c.offer(c.compose(name), "amq.direct")
 		if err == nil && wait() && len(returns) > 0 {
-			c.report("stale: %s did not know the binding of %s, which had been acknowledged", other.name, name)
+			c.Report("stale: %s did not know the binding of %s, which had been acknowledged", other.name, name)
 		}
 		return err
 	})

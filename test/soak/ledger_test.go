@@ -17,9 +17,10 @@ import (
 // ledger is what clients have sent, been told and received, and the promises that
 // it shows broken. Its lock also guards the flows' messages and the sinks' receipts.
 type ledger struct {
-	mu       sync.Mutex
-	killed   []bool // for each life so far
-	findings []string
+	bt.Findings
+
+	mu     sync.Mutex
+	killed []bool // for each life so far
 }
 
 // outcome is what a publisher knows of a message.
@@ -55,22 +56,6 @@ type receipt struct {
 	life       int32 // of the last
 	fresh      uint8 // deliveries that were not marked as repeats
 	buried     bool  // its ack has been committed
-}
-
-func (l *ledger) report(format string, args ...any) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.find(format, args...)
-}
-
-func (l *ledger) find(format string, args ...any) {
-	l.findings = append(l.findings, fmt.Sprintf(format, args...))
-}
-
-func (l *ledger) found() []string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.findings
 }
 
 func (l *ledger) life() int { return len(l.killed) - 1 }
@@ -121,12 +106,12 @@ func (l *ledger) receive(f *flow, k *sink, d *amqp.Delivery) *message {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if d.Type != f.name || number < 0 || number >= len(f.messages) || len(d.Body) != f.messages[number].size || !k.expects(f.messages[number]) {
-		l.find("invented: %s delivered %.40q of %q", k.queue, d.Body, d.Type)
+		l.Report("invented: %s delivered %.40q of %q", k.queue, d.Body, d.Type)
 		return nil
 	}
 	m, r := f.messages[number], &k.copies[number]
 	fault := func(kind string) {
-		l.find("%s: in life %d, %s delivered %+v, with the receipt %+v", kind, l.life(), k.queue, *m, *r)
+		l.Report("%s: in life %d, %s delivered %+v, with the receipt %+v", kind, l.life(), k.queue, *m, *r)
 	}
 	if time.Since(m.sent) < m.wait {
 		fault("early")
@@ -182,9 +167,9 @@ func (l *ledger) audit(flows []*flow) {
 					overtaken[m.life] = overtaken[m.life] || int(r.life) == m.life
 				case !k.expects(m):
 				case kept[m.batch]:
-					l.find("torn: %s has part of the transaction of %+v", k.queue, *m)
+					l.Report("torn: %s has part of the transaction of %+v", k.queue, *m)
 				case m.outcome == confirmed && (!m.transient || overtaken[m.life] && m.resent == 0):
-					l.find("lost: %s never delivered %+v", k.queue, *m)
+					l.Report("lost: %s never delivered %+v", k.queue, *m)
 				}
 			}
 		}

@@ -155,7 +155,7 @@ func (l *life) client(group *sync.WaitGroup, who string, work func(*amqp.Connect
 			defer conn.Close()
 		}
 		if err != nil && !l.ending.Load() {
-			l.report("interrupted: %s, in life %d: %v", who, l.number, err)
+			l.Report("interrupted: %s, in life %d: %v", who, l.number, err)
 		}
 	})
 }
@@ -179,7 +179,7 @@ func (l *life) drain() {
 		if now := l.sample().messages; now != left {
 			left, progress = now, time.Now()
 		} else if time.Since(progress) > l.cycle+bt.Patience {
-			l.report("stuck: %v messages stay in the broker", left)
+			l.Report("stuck: %v messages stay in the broker", left)
 			break
 		}
 	}
@@ -202,7 +202,7 @@ func (l *life) end(kill bool) {
 	l.endLife(kill)
 	for line := range strings.Lines(l.process.Output()) {
 		if strings.Contains(line, "level=ERROR") {
-			l.report("complaint: %s", line)
+			l.Report("complaint: %s", line)
 		}
 	}
 	l.wantNoFindings()
@@ -210,9 +210,9 @@ func (l *life) end(kill bool) {
 
 func (s *soak) wantNoFindings() {
 	s.t.Helper()
-	if findings := s.found(); len(findings) > 0 {
-		s.t.Fatalf("%d findings after %v, beginning:\n%s", len(findings), time.Since(s.began).Round(time.Second),
-			strings.Join(findings[:min(len(findings), 20)], "\n"))
+	if findings := s.Found(); len(findings) > 0 {
+		s.t.Log("it has run for", time.Since(s.began).Round(time.Second))
+		bt.WantNoFindings(s.t, findings)
 	}
 }
 

@@ -25,6 +25,11 @@ var rules = []*rule{
 		return d.after.abandoned && d.source(rabbit).quorum() && says([]string{rabbit}, "x-last-death-queue:", " Redelivered", "x-delivery-count:") &&
 			redelivery.ReplaceAllString(sortHeaders(leveret), "") == redelivery.ReplaceAllString(rabbit, "")
 	}},
+	{name: "Things that happen at once", alike: func(d *difference, leveret, rabbit string) bool {
+		q := d.source(rabbit)
+		return q != nil && q.passedOn && q.argument("x-single-active-consumer") == "true" &&
+			strings.Replace(rabbit, " Redelivered", "", 1) == sortHeaders(leveret)
+	}},
 	{name: "The text of a close", alike: sameCause},
 	{name: "Counts in replies and in the API", alike: countsFormerConsumers},
 

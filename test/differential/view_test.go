@@ -33,6 +33,9 @@ type queueView struct {
 	ready, consumers int
 	// mingled says that several consumers or gets have given messages back at once.
 	mingled bool
+	// passedOn says that consumers on several channels have ended at once, so that one
+	// could be sent what no client then saw.
+	passedOn bool
 }
 
 func (q *queueView) argument(name string) string {
@@ -166,12 +169,19 @@ func (v *view) learn(at place, method, reply wire.Method) {
 	}
 }
 
-// abandon notes what channels that end together leave unacked in quorum queues.
+// abandon notes what channels that end together do to their queues.
 func (v *view) abandon(channels ...*channelView) {
 	holders := map[*queueView]*wire.BasicConsume{}
+	consuming := map[*queueView]*channelView{}
 	for _, ch := range channels {
 		if ch == nil {
 			continue
+		}
+		for _, k := range ch.consumers {
+			if q := v.queues[k.Queue]; q != nil {
+				q.passedOn = q.passedOn || cmp.Or(consuming[q], ch) != ch
+				consuming[q] = ch
+			}
 		}
 		for _, d := range slices.Concat(ch.unacked, ch.uncommitted) {
 			if !d.from.quorum() {

@@ -52,6 +52,9 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 	if name == broker.ReplyQueue && m.NoAck && ch.replyAddress != "" {
 		return wire.Errorf(wire.PreconditionFailed, "reply consumer already set")
 	}
+	if name == ch.replyAddress {
+		return wire.Errorf(wire.PreconditionFailed, "multiple consumers are unsupported for %s", c.session.VHost().Describe("queue", name))
+	}
 	k.Sink, k.NoAck, k.Exclusive, k.Arguments, k.noWait = k, m.NoAck, m.Exclusive, m.Arguments, m.NoWait
 	k.Prefetch = cmp.Or(k.prefetch, quorumPrefetch)
 	if k.cost = consumerCost + len(k.tag) + len(m.Arguments); name == broker.ReplyQueue {

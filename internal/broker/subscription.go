@@ -64,9 +64,14 @@ func (b *Broker) replyQueue(v *topology.VHost, address string) *topology.Queue {
 
 // QueueToGetFrom returns the queue that a basic.get names.
 func (s *Session) QueueToGetFrom(name string) (*topology.Queue, error) {
+	return s.queueToRead(name, wire.NotImplemented, "basic.get not supported by volatile")
+}
+
+// queueToRead is Queue for reading, with the refusal that a reply address gets.
+func (s *Session) queueToRead(name string, code wire.ReplyCode, refusal string) (*topology.Queue, error) {
 	q, err := s.Queue(topology.Read, name)
 	if err != nil && isReplyAddress(name) && s.Permit(topology.Read, "queue", name) == nil {
-		return nil, wire.Errorf(wire.NotImplemented, "basic.get not supported by volatile %s", s.vhost.Describe("queue", name))
+		return nil, wire.Errorf(code, "%s %s", refusal, s.vhost.Describe("queue", name))
 	}
 	return q, err
 }
@@ -93,7 +98,7 @@ func (s *Session) Subscribe(w *queue.Work, sub *Subscription, name string) (err 
 		sub.Queue = s.broker.topology.ReplyQueue(s.vhost, sub.ReplyAddress, nil)
 		s.broker.replies.Store(sub.ReplyAddress, sub.Queue)
 	} else {
-		if sub.Queue, err = s.Queue(topology.Read, name); err != nil {
+		if sub.Queue, err = s.queueToRead(name, wire.PreconditionFailed, "only creator channel may consume from"); err != nil {
 			return err
 		}
 		if err := sub.configure(sub.Arguments); err != nil {

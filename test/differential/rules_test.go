@@ -46,6 +46,10 @@ var rules = []*rule{
 		return ch != nil && slices.ContainsFunc(sortedKeys(ch.consumers), func(tag string) bool { return ch.consumers[tag].Queue == replyQueue }) &&
 			!says(d.leveret, ".close ") && first[*wire.QueueDeclare](d.step) != nil && says(d.rabbit, "no queue '"+replyQueue+".")
 	}},
+	{name: "Binding or purging a direct reply-to address", parts: func(d *difference) bool {
+		return (first[*wire.QueueBind](d.step) != nil || first[*wire.QueuePurge](d.step) != nil) &&
+			says(d.leveret, "no queue '"+replyQueue+".") && !says(d.rabbit, ".close ")
+	}},
 	{name: "An unknown type for a server-named queue", parts: func(d *difference) bool {
 		return says(d.leveret, "invalid arg 'x-queue-type' for queue 'amq.gen-") && says(d.rabbit, "ReplyCode=541")
 	}},
@@ -85,7 +89,7 @@ var rules = []*rule{
 		})
 	}},
 	{name: "Priorities without `x-max-priority`", parts: func(d *difference) bool {
-		return d.onlyDeliveries(func(line string) bool { return d.source(line).quorum() }) && slices.ContainsFunc(d.whole, highPriority.MatchString)
+		return d.onlyDeliveries(func(line string) bool { return d.source(line).quorum() }) && slices.ContainsFunc(slices.Concat(d.whole, d.rabbitsWhole), highPriority.MatchString)
 	}},
 	{name: "Length limits", parts: func(d *difference) bool {
 		return slices.ContainsFunc(sortedKeys(d.after.queues), func(name string) bool {

@@ -99,10 +99,15 @@ func TestAHandlerThatHoldsAllOfItsChannelsPrefetchStillGetsReplies(t *testing.T)
 	worker.WantReady(jobs, 8)
 }
 
-func TestGetFromAReplyAddressClosesTheConnection(t *testing.T) {
+func TestAReplyAddressCannotBeReadFrom(t *testing.T) {
 	ch := open(t)
-	_, address := request(ch, ch)
+	_, address := request(ch, ch.Conn.Channel())
 	r := ch.Conn.Broker.Raw(t)
+	wantRefused(t, r, &wire.BasicConsume{Queue: address, NoAck: true}, 406, badRequest+"only creator channel may consume")
+	if _, err := ch.Consume(address, "", true, false, false, false, nil); err == nil {
+		t.Fatal("the requester got a second consumer")
+	}
+	ch.WantClose(406, badRequest+"multiple consumers are unsupported")
 	wantRefused(t, r, &wire.BasicGet{Queue: replyTo + ".malformed"}, 404, "NOT_FOUND - ")
 	r.Send(&wire.BasicGet{Queue: address})
 	r.WantConnectionClose(540, "NOT_IMPLEMENTED - basic.get not supported")

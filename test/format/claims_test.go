@@ -25,9 +25,11 @@ func overclaimed(t *testing.T, offset, size int64) stored {
 	ch := node.Channel()
 	ch.DeclareQueue("dead", bt.Durable, nil)
 	ch.DeclareQueue("q", bt.Durable, amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"})
-	for _, m := range [][2]string{{"a", "7200000"}, {"b", "10800000"}, {"c", "3600000"}} {
+	for _, m := range [][2]string{{"a", "7200000"}, {"soon", "1000"}, {"b", "10800000"}, {"c", "3600000"}} {
 		ch.Send("", "q", amqp.Publishing{DeliveryMode: amqp.Persistent, Body: []byte(m[0]), Expiration: m[1]})
 	}
+	time.Sleep(2 * time.Second)
+	ch.WantQueue("dead", "soon") // so the block has an index of deadlines
 	bt.Must(t, ch.Conn.Close())
 	bt.Must(t, node.Close())
 
@@ -64,11 +66,11 @@ func TestAnExtentThatPassesTheEndOfItsSegmentIsDamageAndTakesNoMemory(t *testing
 					queue := "q"
 					if c.expire {
 						queue = "dead"
-						bubble.Skip(time.Hour - time.Second)
+						bubble.Skip(time.Hour - time.Minute)
 					}
 					ch := bubble.Start(t, broker.Options{FS: dir.disk(t)}).Channel()
 					if c.expire {
-						time.Sleep(2 * time.Second)
+						time.Sleep(time.Minute)
 					}
 					ch.WantQueue(queue, c.survive...)
 				})

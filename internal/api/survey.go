@@ -3,7 +3,6 @@ package api
 import (
 	"bytes"
 	"context"
-	"encoding/gob"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -42,25 +41,14 @@ func (a *reply) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// pack is for nodes only. Unlike JSON, it keeps names that are not UTF-8.
-func pack(v any) []byte {
-	var packed bytes.Buffer
-	_ = gob.NewEncoder(&packed).Encode(v) // these types all encode
-	return packed.Bytes()
-}
-
-func unpack(packed []byte, v any) bool {
-	return gob.NewDecoder(bytes.NewReader(packed)).Decode(v) == nil
-}
-
 // answer is this node's part in another's survey.
 func (s *server) answer(packed []byte) (answer []byte) {
-	var q question
-	if !unpack(packed, &q) {
+	q, ok := unpackQuestion(packed)
+	if !ok {
 		return nil
 	}
 	if q.Exchanges != nil {
-		return pack(reply{Status: http.StatusOK, Body: pack(s.ownExchangeCounts(*q.Exchanges))})
+		return (&reply{Status: http.StatusOK, Body: packCounts(s.ownExchangeCounts(*q.Exchanges))}).pack()
 	}
 	in, err := http.NewRequestWithContext(context.Background(), q.Method, q.URI, http.NoBody)
 	user := s.Broker.Topology().User(q.User)
@@ -77,7 +65,7 @@ func (s *server) answer(packed []byte) (answer []byte) {
 	out := new(reply)
 	r := &request{Request: in, server: s, broker: s.Broker, user: user, relayed: true, w: out, path: splitPath(in.URL)}
 	r.finish(r.serve(s.router.find(r.path)))
-	return pack(out)
+	return out.pack()
 }
 
 // leadsSurvey reports that the answer must cover other nodes too.
@@ -89,9 +77,9 @@ func (r *request) survey(q question) (replies []reply) {
 	if !r.leadsSurvey() {
 		return nil
 	}
-	answers := r.broker.Cluster().Survey(pack(q))
+	answers := r.broker.Cluster().Survey(q.pack())
 	for _, node := range slices.Sorted(maps.Keys(answers)) {
-		if a := (reply{Node: node}); unpack(answers[node], &a) {
+		if a, ok := unpackReply(node, answers[node]); ok {
 			replies = append(replies, a)
 		}
 	}

@@ -103,8 +103,7 @@ func (r *request) exchangeCounter() func(*topology.Exchange) exchangeCount {
 	_, named := r.lookup("exchange")
 	var others []map[exchangeName]exchangeCount
 	for _, a := range r.survey(question{Exchanges: &exchangeScope{r.param("vhost"), r.exchangeParam("exchange"), named}}) {
-		var counts map[exchangeName]exchangeCount
-		if unpack(a.Body, &counts) {
+		if counts, ok := unpackCounts(a.Body); ok {
 			others = append(others, counts)
 		}
 	}

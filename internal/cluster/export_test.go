@@ -187,6 +187,13 @@ func Forgeries() (all [][][]byte) {
 	}
 	entry := func(w *codec.Writer) { queue.AppendEntry(w, &m) }
 	delivery := func(w *codec.Writer) { queue.AppendDelivery(w, &queue.Delivery{Ref: 1, Returns: 1, Message: m}) }
+	texts := func(all ...string) func(*codec.Writer) {
+		return func(w *codec.Writer) {
+			for _, text := range all {
+				w.Text(text)
+			}
+		}
+	}
 	word := func(w *codec.Writer) { w.Word(0) }
 	for way := range byte(toNode + 1) {
 		id := int(way) + 1
@@ -216,6 +223,7 @@ func Forgeries() (all [][][]byte) {
 	return append(all, deliveries,
 		[][]byte{frame(fromGroup, frameResult, 1, 0, 1, 0), frame(fromGroup, frameReply, 1, 0, 3, delivery), frame(fromGroup, frameCancel, 5)},
 		[][]byte{frame(bareAnswer, frameStats, 1, new(queue.Report).Append), frame(bareAnswer, frameRefresh, 1, 0), frame(toNode, frameRefresh, 1, 0)},
+		[][]byte{frame(toNode, frameRefresh, 1, texts("guest", "GET", "/api/connections?", "")), frame(toNode, frameRefresh, 2, texts("", "", "", "", "/", ""), 0)},
 		[][]byte{greet(laneRaft), raft(&pb.Message{Type: pb.MsgApp.Enum(), Entries: []*pb.Entry{{Data: []byte("data")}}}),
 			frame(asStranger, frameJSON, status{Applied: 1, Current: true, Time: 1, Echoes: map[string]int64{"n0": 1},
 				Groups: []claim{{Group: 1, Epoch: 1, Term: 9, Replicas: []tracked{{ID: 1, Voter: true}}}}})},

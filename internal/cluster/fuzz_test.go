@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -38,23 +37,18 @@ func FuzzPeer(f *testing.F) {
 				n.ready(t)
 				n.hold(t, 2)
 				recorded := n.Journal().End()
-				var tracker *stats.Tracker
-				startAPI := sync.OnceFunc(func() {
-					tracker = stats.Start(n.Broker, silent)
+				split := bytes.Split(frames, between)
+				if slices.ContainsFunc(split, cluster.Asks) {
+					tracker := stats.Start(n.Broker, silent)
+					defer tracker.Stop()
 					api.NewServer(api.Options{Broker: n.Broker, Logger: silent, Stats: tracker, Node: "n0"})
-				})
+				}
 				bubble.WantInProportion(t, len(frames), func() {
-					for frame := range bytes.SplitSeq(frames, between) {
-						if cluster.Asks(frame) {
-							startAPI()
-						}
+					for _, frame := range split {
 						n.Send(t, frame)
 						synctest.Wait()
 					}
 				})
-				if tracker != nil {
-					defer tracker.Stop()
-				}
 				if n.Journal().End() != recorded {
 					bt.Must(t, withTarget(t, n.FS(), func(*target) {}))
 				}
@@ -104,7 +98,7 @@ func (n *target) groupOf(s snapshot) uint32 {
 func soundSnapshot(t *testing.T, ofTopology bool) snapshot {
 	disk, s := furnished(t), snapshot{ofTopology: ofTopology}
 	ahead := changed(t, disk, func(ch *bt.Channel) {
-		_, _, err := ch.Channel.Get("quorum", true)
+		_, _, err := ch.Get("quorum", true)
 		bt.Must(t, err)
 		ch.Put("quorum", "d", "e")
 		bt.Must(t, ch.ExchangeDeclare("later", "topic", true, false, false, false, nil))

@@ -36,10 +36,10 @@ func TestARemovalSaysWhatCanBeKnownOfTheLoss(t *testing.T) {
 			ch.DeclareQueue(fmt.Sprint("empty", i), bt.Durable, nil)
 		}
 		ch.Put(ch.DeclareQueue("orders", bt.Durable, amqp.Table{"x-delayed-retry-min": 3_600_000}), "retried", "unacked", "ready")
-		retried, _, err := ch.Channel.Get("orders", false)
+		retried, _, err := ch.Get("orders", false)
 		bt.Must(t, err)
 		bt.Must(t, retried.Reject(true))
-		_, _, err = ch.Channel.Get("orders", false)
+		_, _, err = ch.Get("orders", false)
 		bt.Must(t, err)
 		time.Sleep(time.Second)
 		ch.WantReady("orders", 1)

@@ -148,7 +148,8 @@ func (n *Node) sendRaft(group uint32, m *pb.Message) bool {
 
 func readRaft(r *codec.Reader) (uint32, *pb.Message) {
 	id, m := uint32(r.Uint()), new(pb.Message)
-	if proto.Unmarshal(r.Rest, m) != nil || raft.IsLocalMsg(m.GetType()) {
+	// Raft indexes a table by the type, and would panic at one below zero.
+	if proto.Unmarshal(r.Rest, m) != nil || m.GetType() < 0 || raft.IsLocalMsg(m.GetType()) {
 		r.Fail()
 	}
 	return id, m

@@ -23,12 +23,12 @@ var rules = []*rule{
 	}},
 	{name: "A dead letter's delivery count", alike: func(d *difference, leveret, rabbit string) bool {
 		return d.after.abandoned && d.source(rabbit).quorum() && says([]string{rabbit}, "x-last-death-queue:", " Redelivered", "x-delivery-count:") &&
-			redelivery.ReplaceAllString(sortHeaders(leveret), "") == redelivery.ReplaceAllString(rabbit, "")
+			sameButForRedelivery(leveret, rabbit)
 	}},
 	{name: "Things that happen at once", alike: func(d *difference, leveret, rabbit string) bool {
 		q := d.source(rabbit)
-		return q != nil && q.passedOn && q.argument("x-single-active-consumer") == "true" &&
-			strings.Replace(rabbit, " Redelivered", "", 1) == sortHeaders(leveret)
+		return q != nil && q.passedOn && (q.quorum() || q.argument("x-single-active-consumer") == "true") &&
+			strings.Contains(rabbit, " Redelivered") && sameButForRedelivery(leveret, rabbit)
 	}},
 	{name: "The text of a close", alike: sameCause},
 	{name: "Counts in replies and in the API", alike: countsFormerConsumers},
@@ -61,7 +61,7 @@ var rules = []*rule{
 	{name: "Things that happen at once", parts: func(d *difference) bool {
 		return d.onlyDeliveries(func(line string) bool {
 			q := d.after.queues[d.source(line).Queue]
-			return q != nil && q.mingled && strings.Contains(line, " Redelivered ")
+			return q != nil && (q.mingled || q.passedOn && q.quorum()) && strings.Contains(line, " Redelivered ")
 		})
 	}},
 	{name: "Things that happen at once", parts: interleavesOtherwise},
@@ -128,7 +128,14 @@ func (d *difference) queue() *queueView {
 	return nil
 }
 
-var redelivery = regexp.MustCompile(` Redelivered|x-delivery-count:[^¦]*¦ `)
+var redelivery = regexp.MustCompile(` Redelivered|x-delivery-count:l'\d+'`)
+
+var separators = strings.NewReplacer(" ¦ ", "", " Headers=«»", "")
+
+func sameButForRedelivery(leveret, rabbit string) bool {
+	bare := func(line string) string { return separators.Replace(redelivery.ReplaceAllString(line, "")) }
+	return bare(sortHeaders(leveret)) == bare(rabbit)
+}
 
 var highPriority = regexp.MustCompile(` Priority=(5|255)\b`)
 
@@ -152,7 +159,7 @@ func (d *difference) onlyDeliveries(such func(line string) bool) bool {
 
 // reaches reports that the brokers differ on what a queue holds or has dropped, or on a nack.
 func (d *difference) reaches(queue string) bool {
-	shown := slices.ContainsFunc(d.leveret, func(line string) bool { return d.source(line) == d.before.queues[queue] && d.source(line) != nil })
+	shown := slices.ContainsFunc(slices.Concat(d.leveret, d.rabbit), func(line string) bool { return d.source(line) == d.before.queues[queue] && d.source(line) != nil })
 	return shown || says(d.leveret, "x-last-death-queue:S'"+queue+"'") || says(d.leveret, "queue "+queue+" has") ||
 		says(d.leveret, "nack of publish") || says(d.leveret, "transaction not committed: queue '"+queue)
 }

@@ -78,6 +78,8 @@ func sameArgument(of fmt.Stringer, name string, received, current wire.Table) er
 			return "none"
 		case given && held:
 			return "'" + f.String() + "'"
+		case f.Tag == wire.TagVoid:
+			return "the value 'undefined' of type 'void'"
 		}
 		return fmt.Sprintf("the value '%s' of type '%s'", f, typeNames[f.Tag])
 	}

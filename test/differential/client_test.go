@@ -152,7 +152,8 @@ func (c *client) perform(s step) {
 	c.conns[s.at.conn].Write(frames)
 	// As a client must, it waits for a reply before it sends more.
 	last, answering := s.acts[len(s.acts)-1].method, place{s.at.conn, int(number)}
-	for awaitsReply(last) && c.open[s.at] && c.seen.replyTo(answering, last) == nil {
+	ignored := s.stray != nil && first[*wire.ChannelCloseOk](s) != nil && !c.open[answering]
+	for awaitsReply(last) && !ignored && c.open[s.at] && c.seen.replyTo(answering, last) == nil {
 		c.note(c.next(s.at.conn))
 	}
 	if c.open[s.at] {

@@ -50,6 +50,9 @@ var rules = []*rule{
 		return (first[*wire.QueueBind](d.step) != nil || first[*wire.QueuePurge](d.step) != nil) &&
 			says(d.leveret, "no queue '"+replyQueue+".") && !says(d.rabbit, ".close ")
 	}},
+	{name: "A `channel.close-ok` on a channel that is not open", parts: func(d *difference) bool {
+		return d.step.stray != nil && first[*wire.ChannelCloseOk](d.step) != nil && !says(d.leveret, ".close ") && says(d.rabbit, "ReplyCode=504")
+	}},
 	{name: "An unknown type for a server-named queue", parts: func(d *difference) bool {
 		return says(d.leveret, "invalid arg 'x-queue-type' for queue 'amq.gen-") && says(d.rabbit, "ReplyCode=541")
 	}},
@@ -60,8 +63,11 @@ var rules = []*rule{
 	}},
 	{name: "Things that happen at once", parts: func(d *difference) bool {
 		return d.onlyDeliveries(func(line string) bool {
-			q := d.after.queues[d.source(line).Queue]
-			return q != nil && (q.mingled || q.passedOn && q.quorum()) && strings.Contains(line, " Redelivered ")
+			// They were given back together, and have come again or as dead letters.
+			name, again := d.source(line).Queue, strings.Contains(line, " Redelivered ")
+			mingled := func(q *queueView) bool { return q != nil && (q.mingled || q.passedOn && q.quorum()) }
+			died := diedOfDeliveries.FindStringSubmatch(line)
+			return again && mingled(d.after.queues[name]) || died != nil && mingled(d.after.queues[died[1]])
 		})
 	}},
 	{name: "Things that happen at once", parts: interleavesOtherwise},
@@ -136,6 +142,8 @@ func sameButForRedelivery(leveret, rabbit string) bool {
 	bare := func(line string) string { return separators.Replace(redelivery.ReplaceAllString(line, "")) }
 	return bare(sortHeaders(leveret)) == bare(rabbit)
 }
+
+var diedOfDeliveries = regexp.MustCompile(`x-last-death-queue:S'([^']*)' ¦ x-last-death-reason:S'delivery_limit'`)
 
 var highPriority = regexp.MustCompile(` Priority=(5|255)\b`)
 

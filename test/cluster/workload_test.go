@@ -31,7 +31,7 @@ var standing = []struct {
 	{"kept", quorum()},
 	{"once", quorum("x-dedup-window", 3_600_000)},
 	{"dead", quorum()},
-	{"solo", quorum("x-delivery-limit", 10_000)},
+	{"solo", quorum("x-delivery-limit", 10_000, "x-single-active-consumer", true)}, // or else requeues keep the order of their return
 	{"committed", quorum("x-delivery-limit", 10_000)},
 	{"work", quorum("x-dead-letter-exchange", "", "x-dead-letter-routing-key", "dead", "x-delivery-limit", 10_000)},
 }

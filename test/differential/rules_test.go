@@ -238,12 +238,16 @@ func (d *difference) deliversMoreOn(side []string, such func(*channelView) bool)
 
 var deathKeys = regexp.MustCompile(`routing-keys:\[(.*?)\]`)
 
-// sameKeysInAnotherOrder is RabbitMQ taking the first of two equal keys for the one from BCC.
+// sameKeysInAnotherOrder is RabbitMQ taking the first of two equal keys for the one from BCC,
+// or a dead-letter routing key for it, which leaves none.
 func sameKeysInAnotherOrder(d *difference, leveret, rabbit string) bool {
 	sorted := func(line string) string {
 		return deathKeys.ReplaceAllStringFunc(sortHeaders(line), func(found string) string {
 			return fmt.Sprint(slices.Sorted(strings.SplitSeq(deathKeys.FindStringSubmatch(found)[1], ", ")))
 		})
+	}
+	if strings.Contains(rabbit, "routing-keys:[]") {
+		sorted = func(line string) string { return deathKeys.ReplaceAllString(sortHeaders(line), "") }
 	}
 	return d.after.blindCopies && strings.Contains(rabbit, "routing-keys:") && sorted(leveret) == sorted(rabbit)
 }

@@ -154,7 +154,8 @@ func (ch *channel) publish(body []byte) error {
 		ch.sendReturn(pub)
 	}
 	c.unreserve(ch.incoming.reserved)
-	pub.Owner, ch.incoming.reserved = nil, 0 // the publisher's now
+	// The body is the publisher's now. A client that stalls in its next message must not keep this one alive.
+	pub.Body, pub.Owner, ch.incoming.reserved = nil, nil, 0
 	if err != nil {
 		return err
 	}

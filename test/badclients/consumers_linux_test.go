@@ -88,7 +88,7 @@ func TestNeverReads(t *testing.T) {
 		}},
 		scenario{name: "replies", misbehave: asking(sized(10, 100), nil, func() []byte { return on1(&wire.QueueDeclare{Queue: "hoard", Durable: true}) })},
 		scenario{name: "confirms and small returns", misbehave: asking(sized(20, 500), on1(&wire.ConfirmSelect{}), unroutable(kib))},
-		scenario{name: "16 MiB returns", misbehave: asking(sized(10, 100), nil, unroutable(largestMessage))},
+		scenario{name: "16 MiB returns", misbehave: asking(sized(40, 100), nil, unroutable(largestMessage))},
 	)
 }
 

@@ -19,7 +19,13 @@ type changes struct {
 type watchers struct {
 	local, remote changes
 	reporting     atomic.Bool
+	// remains is the memory of deleted queues that only the local list still holds.
+	remains atomic.Int64
+	crowded wake.Signal
 }
+
+// mostRemains is how much of that may wait for the next regular call of Changes.
+const mostRemains = 8 << 20
 
 func (c *changes) add(q *Queue) {
 	c.mu.Lock()
@@ -51,10 +57,22 @@ func (s *Store) noteChange(q *Queue) {
 // Changed returns a channel that receives when Changes has something new.
 func (s *Store) Changed() <-chan struct{} { return s.watchers.local.signal }
 
+// Crowded returns a channel that receives when Changes should be called at once,
+// so that deleted queues can be let go of.
+func (s *Store) Crowded() <-chan struct{} { return s.watchers.crowded }
+
+// CountRemains says that q has been deleted, and that its owner takes that much memory.
+func (q *Queue) CountRemains(bytes int64) {
+	if w := &q.store.watchers; w.remains.Add(bytes) > mostRemains {
+		w.crowded.Send()
+	}
+}
+
 // Changes calls visit, with no lock held, for each queue that may have changed
 // since the last call, or is new. A queue's last appearance has Stats.Deleted
 // set. Someone must keep calling it, or deleted queues are never let go of.
 func (s *Store) Changes(visit func(*Queue, Stats)) {
+	s.watchers.remains.Store(0)
 	for _, q := range s.watchers.local.take() {
 		q.mu.Lock()
 		stats := q.stats()

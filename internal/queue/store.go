@@ -86,7 +86,7 @@ func NewStore(o Options) *Store {
 		queues:    map[ID]*Queue{},
 	}
 	s.nobody.store, s.nobody.deleted = s, true
-	s.watchers.local.signal = wake.New()
+	s.watchers.local.signal, s.watchers.crowded = wake.New(), wake.New()
 	s.timers.store, s.workers.store = s, s
 	s.pager.start(s)
 	return s

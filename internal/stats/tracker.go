@@ -115,6 +115,7 @@ func (t *Tracker) run() {
 			case <-t.stop:
 				return
 			case <-timer.C:
+			case <-t.broker.Store().Crowded():
 			}
 			busy = signalled(queues)
 			busy = signalled(sockets) || busy

@@ -337,5 +337,6 @@ func (v *VHost) removeQueue(w *queue.Work, q *Queue) {
 		delete(q.owner.queues, q)
 	}
 	_, _ = q.Delete(w, 0) // it fails only on a condition
+	q.CountRemains(q.footprint())
 	v.removeAnnex(w, q.Retries())
 }

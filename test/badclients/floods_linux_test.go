@@ -89,7 +89,7 @@ func TestFlood(t *testing.T) {
 		})),
 		scenario{name: "of declares and deletes", misbehave: func(n *node) {
 			frames := append(on1(&wire.QueueDeclare{Queue: "hoard", Durable: true, NoWait: true, Arguments: padded}), on1(&wire.QueueDelete{Queue: "hoard", NoWait: true})...)
-			bt.Must(n.t, n.floodUpTo(sized(3000, 20000), func(int) []byte { return frames }))
+			bt.Must(n.t, n.floodUpTo(sized(8000, 20000), func(int) []byte { return frames }))
 		}},
 		scenario{name: "of channels", misbehave: leaking("channel", 2000, func(i int) []byte { return bt.MethodFrame(uint16(i+2), &wire.ChannelOpen{}) })},
 		scenario{name: "of consumers", misbehave: leaking("consumer", 2000, func(int) []byte { return fromHoard })},

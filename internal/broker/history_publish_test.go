@@ -152,6 +152,7 @@ func (h *history) transact() {
 		for _, m := range messages {
 			if h.queue.accept(m) {
 				h.queue.add(m)
+				h.queue.trim() // a limit acts on each in turn, as on any publishes
 			}
 		}
 		h.judge("ack", 0, len(h.held))

@@ -82,7 +82,10 @@ func (u *undertaker) bury(l *queue.Letter) {
 		!bytes.Equal(last.Properties, l.Properties) || !bytes.Equal(last.Notes, l.Notes) {
 		u.latest = l
 		u.prepare(l)
-		u.lost = u.routeDead(u.from.VHost, &u.dead, u.settings)
+		// If its deaths cannot be read back, nothing would stop it from going round for ever.
+		if u.lost = u.routeDead(u.from.VHost, &u.dead, u.settings); u.lost == "" && len(deathsIn(u.router.headers)) == 0 {
+			u.lost = DeadLetterCyclic
+		}
 	}
 	u.dead.Body, u.dead.Owner = l.Body, l.Owner
 	nacked := l.Reason == queue.Nacked // so its publisher still has it

@@ -109,7 +109,7 @@ func (t *tenant) grant(r *codec.Reader) {
 	t.mu.Lock()
 	k, resume := t.sinks[handle], false
 	if k != nil {
-		k.limit, k.consumed = limit, consumed
+		k.limit, k.consumed = min(limit, k.sent+relayMessages), consumed // no relay asks for more
 		if resume = k.parked && k.room(); resume {
 			k.parked = false
 		}
@@ -147,7 +147,7 @@ func (t *tenant) call(r *codec.Reader) {
 		reply(nil, queue.ErrDeleted)
 		return
 	case op == callSubscribe:
-		k := &sink{t: t, queue: q, handle: r.Uint(), limit: r.Uint()}
+		k := &sink{t: t, queue: q, handle: r.Uint(), limit: min(r.Uint(), relayMessages)}
 		k.Sink, k.Priority, k.Exclusive, k.CountedNoAck = k, int64(r.Word()), r.Bool(), r.Bool()
 		k.Prefetch = int(r.UpTo(math.MaxUint16))
 		t.mu.Lock()

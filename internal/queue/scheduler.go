@@ -105,7 +105,7 @@ func (t *timers) arm() {
 	if t.closed || len(t.queues) == 0 {
 		return
 	}
-	wait := time.Duration(t.queues[0].timer.at - t.store.Now())
+	wait := time.Unix(0, t.queues[0].timer.at).Sub(time.Unix(0, t.store.Now())) // which cannot overflow
 	if t.timer == nil {
 		t.timer = time.AfterFunc(wait, t.fire)
 	} else {

@@ -123,16 +123,16 @@ func (p *port) pump(w *queue.Work, k *relay) {
 	}
 	if limit := k.received + uint64(max(credit-len(k.buffer), 0)); limit != k.limitSent || k.consumed != k.consumedSent {
 		k.limitSent, k.consumedSent = limit, k.consumed
-		p.sendGrant(k, limit)
+		p.sendGrant(k.Handle, limit, k.consumed)
 	}
 	p.sendSettlements(settled)
 }
 
-func (p *port) sendGrant(k *relay, limit uint64) {
+func (p *port) sendGrant(handle, limit, consumed uint64) {
 	p.send(frameGrant, func(w *codec.Writer) {
-		w.Uint(k.Handle)
+		w.Uint(handle)
 		w.Uint(limit)
-		w.Uint(k.consumed)
+		w.Uint(consumed)
 	})
 }
 
@@ -177,6 +177,7 @@ func (p *port) takeDeliveries(w *queue.Work, r *codec.Reader) {
 	switch {
 	case r.Err != nil:
 	case k == nil || k.recalled:
+		p.sendGrant(handle, 0, 0) // or what goes back would come again, for as long as there is credit
 		p.sendSettlements(settleAll(nil, q, handle, deliveries, true))
 	default:
 		k.buffer, k.received = deliveries, k.received+uint64(len(deliveries)-before)
@@ -261,7 +262,7 @@ func (p *port) Recall(c *queue.Consumer) {
 		k = nil
 	} else if k != nil {
 		k.recalled = true
-		p.sendGrant(k, 0)
+		p.sendGrant(k.Handle, 0, k.consumed)
 	}
 	p.part(k, callEcho)
 }

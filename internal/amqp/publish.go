@@ -91,7 +91,7 @@ func (ch *channel) handleHeader(payload []byte) error {
 	case size > uint64(c.server.MaxMessageSize):
 		return wire.Errorf(wire.PreconditionFailed, "message size %d is larger than configured max size %d (max-message-size)", size, c.server.MaxMessageSize)
 	}
-	if c.excused {
+	if c.excused { // for what it had read by then, which need not include this body
 		if err := c.admit(int(size)); err != nil {
 			return err
 		}

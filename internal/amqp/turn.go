@@ -137,34 +137,44 @@ func (c *conn) confirm(at journal.Position) {
 }
 
 // admit holds a publisher back while the broker cannot take that many more bytes.
-// What came before, acks above all, has been committed and sent on by then.
-func (c *conn) admit(bytes int) error {
-	wait := c.crowded != nil || !c.broker.Admits()
-	if c.excused = wait && c.crowded == nil && c.broker.AdmitsLittle(&c.leeway, bytes); wait && !c.excused {
-		defer c.pause()()
-		defer c.blocked.Store(false)
-		defer c.broker.Park(c.in.buf.Size())()
-		if c.crowded != nil {
-			select {
-			case <-c.crowded:
-			case <-c.aborted:
-			}
-			c.crowded = nil
-		}
-		told := false
-		admitted := c.broker.AwaitAdmission(c.aborted, func(reason string) {
-			c.blocked.Store(true)
-			if told = c.client.blockedNotices; told {
-				c.sendNow(&wire.ConnectionBlocked{Reason: reason})
-			}
-		})
-		if !admitted {
-			return c.abortCause()
-		}
-		if told {
-			c.sendNow(&wire.ConnectionUnblocked{})
-		}
+func (c *conn) admit(bytes int) (err error) {
+	c.excused = false
+	switch {
+	case c.crowded == nil && c.broker.Admits():
+	case c.crowded == nil && c.broker.AdmitsLittle(&c.leeway, bytes):
+		c.excused = true
+	default:
+		err = c.awaitAdmission()
 	}
-	c.turn.admitted = true
+	c.turn.admitted = err == nil
+	return err
+}
+
+// awaitAdmission waits for the cluster and for the gate. What came before, acks
+// above all, has been committed and sent on by then.
+func (c *conn) awaitAdmission() error {
+	defer c.pause()()
+	defer c.blocked.Store(false)
+	defer c.broker.Park(c.in.buf.Size())()
+	if c.crowded != nil {
+		select {
+		case <-c.crowded:
+		case <-c.aborted:
+		}
+		c.crowded = nil
+	}
+	told := false
+	admitted := c.broker.AwaitAdmission(c.aborted, func(reason string) {
+		c.blocked.Store(true)
+		if told = c.client.blockedNotices; told {
+			c.sendNow(&wire.ConnectionBlocked{Reason: reason})
+		}
+	})
+	if !admitted {
+		return c.abortCause()
+	}
+	if told {
+		c.sendNow(&wire.ConnectionUnblocked{})
+	}
 	return nil
 }

@@ -161,7 +161,7 @@ func (n *Node) enter(plan *Plan, prepare func()) error {
 	defer n.mu.Unlock()
 	n.entering = nil
 	n.identity.Store(&me)
-	n.inbox.wake()
+	n.inbox.signal.Send()
 	n.state.Lock()
 	defer n.state.Unlock()
 	n.self.number = me.Number

@@ -31,15 +31,11 @@ func (in *inbox) post(job func()) {
 	in.mu.Lock()
 	in.jobs = append(in.jobs, job)
 	in.mu.Unlock()
-	in.wake()
-}
-
-func (in *inbox) wake() {
 	in.signal.Send()
 }
 
 // Synced implements journal.Waiter.
-func (in *inbox) Synced(bool) { in.wake() }
+func (in *inbox) Synced(bool) { in.signal.Send() }
 
 func (in *inbox) take(spare []func()) []func() {
 	in.mu.Lock()

@@ -155,7 +155,7 @@ func (n *Node) receiveSnapshot(l *link) error {
 	if err != nil {
 		return err
 	}
-	n.inbox.wake()
+	n.inbox.signal.Send()
 	l.sendJSON(struct{}{})
 	return l.flush()
 }

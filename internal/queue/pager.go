@@ -44,16 +44,12 @@ func (p *pager) close() {
 	<-p.done
 }
 
-func (p *pager) wake() {
-	p.signal.Send()
-}
-
 func (p *pager) add(d departure) {
 	p.backlog.Add(d.size)
 	p.mu.Lock()
 	p.line = append(p.line, d)
 	p.mu.Unlock()
-	p.wake()
+	p.signal.Send()
 }
 
 // behind reports that messages are coming in faster than they can be paged out.
@@ -66,7 +62,7 @@ func (p *pager) progressed() <-chan struct{} {
 	if p.progress == nil {
 		p.progress = make(chan struct{})
 	}
-	p.wake()
+	p.signal.Send()
 	return p.progress
 }
 
@@ -114,7 +110,7 @@ func (p *pager) run() {
 			select {
 			case <-time.After(pause):
 				if p.failing.Load() {
-					p.wake()
+					p.signal.Send()
 				}
 			case <-p.stop:
 				return
@@ -195,7 +191,7 @@ func (s *Store) borrowForLoad(size int) *buffer.Buffer {
 		s.loadMu.Lock()
 		defer s.loadMu.Unlock()
 		for end := time.Now().Add(time.Duration(size) * time.Second / slowestRate); short() && time.Until(end) > time.Millisecond; {
-			s.pager.wake()
+			s.pager.signal.Send()
 			time.Sleep(time.Millisecond)
 		}
 	}

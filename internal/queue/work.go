@@ -121,7 +121,7 @@ func (w *Work) unlock() journal.Position {
 	}
 	w.release()
 	if w.store.pool.Tight() {
-		w.store.pager.wake()
+		w.store.pager.signal.Send()
 	}
 	return at
 }

@@ -68,6 +68,22 @@ func TestAQueueIsDeclaredFilledPurgedAndDeleted(t *testing.T) {
 	p.sees("No queues yet")
 }
 
+func TestALateAnswerLeavesTheNextDialogOpen(t *testing.T) {
+	t.Parallel()
+	p := newStage(t).asGuest()
+	p.visit("/queues")
+	ask[bool](p, `((send, held) => !!(window.fetch = async (to, how) => (how?.method === "PUT" && await held, send(to, how))))
+		(fetch, new Promise((resolve) => window.release = resolve))`)
+	p.click("New queue")
+	p.fill("Name", "slow")
+	p.click("Declare")
+	p.click("Cancel")
+	p.click("New queue")
+	p.fill("Name", "half typed")
+	p.await(`release() || document.querySelector(".toast").textContent.includes("slow")`)
+	bt.Equal(t, "what was typed", ask[string](p, `named("input", "Name")[0]?.value ?? ""`), "half typed")
+}
+
 func TestUsersVhostsAndDefinitionsAreManaged(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)

@@ -119,7 +119,8 @@ func (p *tab) clickFirst(selector string) {
 	p.clickOn("front.querySelector(args[0])", selector)
 }
 
-// clickOn aims at an element, and clicks again if the page has moved it meanwhile.
+// clickOn aims at an element, and clicks again until a click has reached it: the page
+// may move it meanwhile, and a busy browser may drop a click.
 func (p *tab) clickOn(element string, args ...any) {
 	p.t.Helper()
 	for range 10 {
@@ -128,18 +129,22 @@ func (p *tab) clickOn(element string, args ...any) {
 			target.scrollIntoView({block: "center"});
 			const box = target.getClientRects()[0];
 			window.aim = [box.x + box.width / 2, box.y + box.height / 2];
-			window.missed = false;
-			addEventListener("click", (event) => {
-				window.missed = !target.contains(event.target);
+			window.missed = "no click came";
+			removeEventListener("click", window.judge, true);
+			window.judge = (event) => {
+				window.missed = target.contains(event.target) ? "" : "it hit " + event.target.nodeName;
 				if (missed) event.preventDefault(), event.stopPropagation();
-			}, {capture: true, once: true});
+			};
+			addEventListener("click", judge, {capture: true, once: true});
 			return true;
 		})(`+element+`)`, args...)
 		at := ask[[2]float64](p, "aim")
 		p.do(chromedp.MouseClickXY(at[0], at[1]))
-		if missed, _ := evaluate[bool](p, "!!window.missed"); !missed { // it fails if the click has loaded another page
+		missed, _ := evaluate[string](p, `window.missed ?? ""`) // it fails if the click has loaded another page
+		if missed == "" {
 			return
 		}
+		p.t.Logf("a click on %q missed: %s", args, missed)
 	}
 	p.t.Fatalf("%s %q cannot be clicked: something covers it", element, args)
 }

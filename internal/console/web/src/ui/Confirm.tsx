@@ -1,6 +1,5 @@
 import type { ComponentChildren } from "preact";
 import { change } from "../api/http";
-import { navigate } from "../lib/router";
 import { FormDialog } from "./FormDialog";
 import { Notice } from "./Notice";
 
@@ -23,11 +22,10 @@ interface Props {
 export function Confirm({ title, verb, address, done, then, error, children }: Props) {
   const destroy = async () => {
     await change("DELETE", address);
-    if (then) navigate(then);
     return done;
   };
   return (
-    <FormDialog title={title} verb={verb} destructive disabled={!children} onSubmit={destroy}>
+    <FormDialog title={title} verb={verb} destructive disabled={!children} onSubmit={destroy} then={() => then}>
       <Notice tone={error ? "bad" : "warning"}>{error?.message ?? children ?? "…"}</Notice>
     </FormDialog>
   );

@@ -1,8 +1,9 @@
 import type { ComponentChildren } from "preact";
 import { t } from "../i18n";
+import { navigate } from "../lib/router";
 import { useAction } from "../lib/useAction";
 import { Button } from "./Button";
-import { closeDialog, Dialog } from "./Dialog";
+import { closeDialog, Dialog, dialog } from "./Dialog";
 import { Notice } from "./Notice";
 import { toast } from "./Toast";
 
@@ -18,6 +19,8 @@ interface Props {
   disabled?: boolean;
   /** Does the work. If it returns words, the dialog closes and they are said; if it throws, the dialog shows why. */
   onSubmit: (form: Form) => Promise<string | undefined>;
+  /** Where to go once it is done, unless the dialog has been left meanwhile. */
+  then?: (form: Form) => string | undefined;
   children: ComponentChildren;
 }
 
@@ -26,13 +29,17 @@ export function readForm(element: HTMLFormElement): Form {
   return (name) => (data.get(name) as string | null) ?? "";
 }
 
-export function FormDialog({ title, verb, destructive, disabled, onSubmit, children }: Props) {
+export function FormDialog({ title, verb, destructive, disabled, onSubmit, then, children }: Props) {
   const { busy, error, run } = useAction();
   const submit = async (form: Form) => {
+    const own = dialog.value;
     const done = await onSubmit(form);
     if (done === undefined) return;
-    closeDialog();
     toast(done);
+    if (dialog.value !== own) return;
+    closeDialog();
+    const next = then?.(form);
+    if (next) navigate(next);
   };
   return (
     <Dialog title={title}>

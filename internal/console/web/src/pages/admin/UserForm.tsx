@@ -2,7 +2,6 @@ import { change, url, user as self } from "../../api/http";
 import type { User } from "../../api/types";
 import { t } from "../../i18n";
 import { to } from "../../lib/links";
-import { navigate } from "../../lib/router";
 import { Checkbox, TextField } from "../../ui/Field";
 import { FormDialog, type Form } from "../../ui/FormDialog";
 import { Notice } from "../../ui/Notice";
@@ -19,8 +18,9 @@ export function UserForm({ user }: { user?: User }) {
     monitoring: t("May see every vhost, connection and node."),
     administrator: t("May also manage users, vhosts and permissions."),
   };
+  const nameIn = (form: Form) => user?.name ?? form("name");
   const save = async (form: Form) => {
-    const name = user?.name ?? form("name");
+    const name = nameIn(form);
     const body = {
       // A user who is sent back without a password or its hash is left with none.
       ...(form("password") ? { password: form("password") } : { password_hash: user?.password_hash ?? "" }),
@@ -28,11 +28,15 @@ export function UserForm({ user }: { user?: User }) {
       limits: readLimits(form, limitNames),
     };
     await (user ? change("PUT", url(["users", name]), body) : putNew(["users", name], body));
-    navigate(to.user(name));
     return t("{name} is saved.", { name });
   };
   return (
-    <FormDialog title={user ? t("Edit {name}", { name: user.name }) : t("New user")} verb={t("Save")} onSubmit={save}>
+    <FormDialog
+      title={user ? t("Edit {name}", { name: user.name }) : t("New user")}
+      verb={t("Save")}
+      onSubmit={save}
+      then={(form) => to.user(nameIn(form))}
+    >
       {!user && <TextField name="name" label={t("Name")} required />}
       <TextField
         name="password"

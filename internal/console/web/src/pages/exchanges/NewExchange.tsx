@@ -3,7 +3,6 @@ import { change, url } from "../../api/http";
 import { vhostsWith } from "../../api/rights";
 import { t } from "../../i18n";
 import { to } from "../../lib/links";
-import { navigate } from "../../lib/router";
 import { Checkbox, Select, TextField } from "../../ui/Field";
 import { FieldsEditor, readFields } from "../../ui/FieldsEditor";
 import { FormDialog, type Form } from "../../ui/FormDialog";
@@ -20,14 +19,18 @@ async function declare(form: Form) {
     internal: !!form("internal"),
     arguments: { ...(form("routing") && { "x-delayed-type": form("routing") }), ...readFields(form, "arguments") },
   });
-  navigate(to.exchange(form("vhost"), form("name")));
   return t("{name} is declared.", { name: form("name") });
 }
 
 export function NewExchange(given: { vhost?: string; name?: string; type?: string }) {
   const [type, setType] = useState(given.type);
   return (
-    <FormDialog title={t("New exchange")} verb={t("Declare")} onSubmit={declare}>
+    <FormDialog
+      title={t("New exchange")}
+      verb={t("Declare")}
+      onSubmit={declare}
+      then={(form) => to.exchange(form("vhost"), form("name"))}
+    >
       <TextField name="name" label={t("Name")} initial={given.name} required />
       <div class="fields">
         <VhostField among={given.vhost ? [given.vhost] : vhostsWith("configure")} />

@@ -2,7 +2,6 @@ import { change, url } from "../../api/http";
 import { vhostsWith } from "../../api/rights";
 import { t } from "../../i18n";
 import { to } from "../../lib/links";
-import { navigate } from "../../lib/router";
 import { Checkbox, Select, TextField } from "../../ui/Field";
 import { FieldsEditor, readFields } from "../../ui/FieldsEditor";
 import { FormDialog, type Form } from "../../ui/FormDialog";
@@ -15,13 +14,17 @@ async function declare(form: Form) {
     auto_delete: !!form("auto_delete"),
     arguments: { ...(form("type") && { "x-queue-type": form("type") }), ...readFields(form, "arguments") },
   });
-  navigate(to.queue(form("vhost"), form("name")));
   return t("{name} is declared.", { name: form("name") });
 }
 
 export function NewQueue() {
   return (
-    <FormDialog title={t("New queue")} verb={t("Declare")} onSubmit={declare}>
+    <FormDialog
+      title={t("New queue")}
+      verb={t("Declare")}
+      onSubmit={declare}
+      then={(form) => to.queue(form("vhost"), form("name"))}
+    >
       <TextField name="name" label={t("Name")} required />
       <div class="fields">
         <VhostField among={vhostsWith("configure")} />

@@ -178,7 +178,7 @@ func (n *Node) admit(caller, answer *hello) error {
 			return errNoChange
 		case old != nil && n.IsUp(caller.Name):
 			return refusal(fmt.Sprintf("the name '%s' is taken by a node that is running", caller.Name))
-		case old != nil && time.Since(n.started) < downAfter:
+		case old != nil && n.starting():
 			return errors.New("it has only just started itself")
 		case old == nil && !invited && (n.Peers[caller.Name] == "" || slices.Contains(p.Removed, caller.Name)):
 			return fmt.Errorf("it is not a member; run 'leveret cluster add %s %s'", caller.Name, caller.Address)

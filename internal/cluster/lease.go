@@ -58,7 +58,7 @@ func (n *Node) renewLease() {
 		for _, m := range plan.Members {
 			if p := n.peer(m.Name); p == n.self {
 				vouched = append(vouched, now)
-			} else if n.up(p) && p.number == m.Number {
+			} else if n.up(p) && p.number == m.Number && !n.doubtsTime(p) {
 				n.redeem(p)
 				vouched = append(vouched, p.vouched)
 			}

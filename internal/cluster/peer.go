@@ -78,6 +78,9 @@ func (n *Node) up(p *peer) bool {
 	return p == n.self || p != nil && p.connected && time.Since(*p.inbound.heard.Load()) < downAfter
 }
 
+// starting reports whether the node may not have heard yet from every peer that is up.
+func (n *Node) starting() bool { return time.Since(n.started) < downAfter }
+
 func (n *Node) peer(name string) *peer {
 	if name == n.Name {
 		return n.self

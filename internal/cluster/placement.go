@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"slices"
-	"time"
 
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/topology"
@@ -56,7 +55,7 @@ func (n *Node) Gone(place topology.Place) bool {
 	if n.up(p) {
 		return p.boot != place.Boot
 	}
-	return time.Since(n.started) > downAfter
+	return !n.starting()
 }
 
 // IsUp reports whether this node hears the named one.

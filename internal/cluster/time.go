@@ -43,6 +43,13 @@ func (n *Node) majorityLead() time.Duration {
 	return 0
 }
 
+// doubtsTime reports whether a peer's time differs while others may yet say whose is
+// wrong. No lease rests on that peer meanwhile, so that no publish is given a time
+// that is about to be corrected. The caller holds state.
+func (n *Node) doubtsTime(p *peer) bool {
+	return n.starting() && time.Duration(p.status.Time-n.store.Now()).Abs() > inStep
+}
+
 // keepTime acts on what majorityLead has said. No lock may be held.
 func (n *Node) keepTime(lead time.Duration) {
 	switch {

@@ -3,7 +3,6 @@ package cluster
 import (
 	"maps"
 	"slices"
-	"time"
 )
 
 // watch draws the conclusions of what peers say and do not say: who is up,
@@ -84,9 +83,7 @@ func (n *Node) routeTo(s site) route {
 		epoch = p.boot
 	}
 	if epoch == 0 || p.client == nil || p.client.ctx.Err() != nil {
-		// A node that has just started has not heard from everyone yet.
-		starting := time.Since(n.started) < downAfter
-		return route{down: s.group == 0 && !n.up(p) && !starting || n.stopping.Load() && !n.Current()}
+		return route{down: s.group == 0 && !n.up(p) && !n.starting() || n.stopping.Load() && !n.Current()}
 	}
 	return route{link: p.client, epoch: epoch}
 }

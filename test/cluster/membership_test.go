@@ -273,6 +273,30 @@ func TestAWrongClockOnOneNodeMovesNoDeadline(t *testing.T) {
 	}
 }
 
+func TestANodeWithAWrongClockWaitsToHearFromTheOthers(t *testing.T) {
+	for _, wrong := range []time.Duration{-24 * time.Hour, 0, 24 * time.Hour} {
+		t.Run(wrong.String(), func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world) {
+				w.startAll()
+				odd, far := w.machines[1], w.machines[2]
+				odd.kill()
+				time.Sleep(5 * time.Second)
+				if w.machines[0].node().Status().Topology.Leader == far.name {
+					far = w.machines[0]
+				}
+				w.net.cut(odd.name, far.name)
+				w.net.cut(far.name, odd.name)
+				odd.clockError = wrong
+				odd.start()
+				time.Sleep(1500 * time.Millisecond)
+				bt.Equal(t, "whether it takes publishes at once", odd.node().Current(), wrong == 0)
+				time.Sleep(time.Second) // One peer cannot say whose clock is wrong.
+				bt.Equal(t, "whether it takes them in the end", odd.node().Current(), true)
+			})
+		})
+	}
+}
+
 func TestRemovingANodeThatAMajorityNeedsIsRefused(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.startAll()

@@ -148,9 +148,14 @@ func (g *generator) address(acts []act) step {
 func (g *generator) finale() (step, bool) {
 	const last = 3 // a channel that no other step uses
 	for _, at := range g.places() {
-		if at.channel != last {
-			return step{at: at, acts: do(&wire.ChannelClose{ReplyCode: wire.ReplySuccess})}, true
+		if at.channel == last {
+			continue
 		}
+		// Otherwise what it gives back could come round to one of its own consumers.
+		if tags := sortedKeys(g.channels[at].consumers); len(tags) > 0 && g.endingRaces(at, false) {
+			return step{at: at, acts: do(&wire.BasicCancel{ConsumerTag: tags[0]})}, true
+		}
+		return step{at: at, acts: g.closeChannel()}, true
 	}
 	for _, name := range sortedKeys(g.queues) {
 		if q := g.queues[name]; q.ready > 0 && !slices.Contains(g.drained, name) {

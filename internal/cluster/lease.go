@@ -23,12 +23,18 @@ type voucher struct {
 	applied uint64
 }
 
-// echoes returns the time in each peer's latest status, unless that is too old for
-// a lease to rest on, or this node cannot vouch yet. The caller holds state.
+// eligible reports whether a lease could rest on the peer's latest status. None can
+// while it gets its first copy of the topology, so no change has to wait for that.
+func (p *peer) eligible() bool {
+	return p != nil && p.status.Applied != 0 && time.Since(p.heard) < downAfter
+}
+
+// echoes returns the time in each eligible peer's latest status, unless this node
+// cannot vouch yet. The caller holds state.
 func (n *Node) echoes() map[string]int64 {
 	echoes := map[string]int64{}
 	for _, p := range n.peers {
-		if n.settled.Load() && p.status.Time != 0 && time.Since(p.heard) < downAfter {
+		if n.settled.Load() && p.eligible() {
 			echoes[p.name] = p.status.Time
 		}
 	}
@@ -43,7 +49,8 @@ func (n *Node) redeem(p *peer) {
 		if p.voucher = v; v.applied > n.applied.Load() {
 			return
 		}
-		if v.time <= n.store.Now() { // or else it is of an earlier run, with another clock
+		// One of an earlier run counts for nothing: the peer forgets it on meeting this one.
+		if age := time.Duration(n.store.Now() - v.time); 0 <= age && age <= time.Since(n.started) {
 			p.vouched = max(p.vouched, v.time)
 		}
 	}
@@ -115,9 +122,7 @@ func (n *Node) mayLack(m Member, index uint64) bool {
 	switch {
 	case p == n.self || p != nil && p.status.Applied >= index:
 		return false
-	case n.up(p) && p.status.Applied == 0:
-		return false // it has yet to get its first copy
-	case p != nil && p.status.Time != 0 && time.Since(p.heard) < downAfter:
+	case p.eligible():
 		return true
 	}
 	for _, other := range n.peers {

@@ -1,0 +1,52 @@
+package cluster_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	bt "github.com/leveret-mq/leveret/internal/brokertest"
+)
+
+// A node that is getting its first copy of the topology is not waited for, so it must
+// not take publishes on the strength of a copy that changes have passed meanwhile.
+func TestARejoiningNodeTakesNoPublishWithoutEveryAcknowledgedChange(t *testing.T) {
+	bt.Seeds(t, 40, 4, func(t *testing.T, rng *rand.Rand) {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t, rng, 3)
+			w.startAll()
+			fresh, ch := w.machines[1], w.machines[0].channel()
+			fresh.wipe()
+			time.Sleep(3 * time.Second)
+			var declared atomic.Int64
+			var enough atomic.Bool
+			done := make(chan error)
+			go func() {
+				var err error
+				for err == nil && !enough.Load() {
+					if _, err = ch.QueueDeclare(fmt.Sprint(declared.Load()+1), true, false, false, false, nil); err == nil {
+						declared.Add(1)
+					}
+				}
+				done <- err
+			}()
+			time.Sleep(100 * time.Millisecond)
+			fresh.start()
+			current := false
+			for range 2000 {
+				time.Sleep(time.Millisecond)
+				last := fmt.Sprint(declared.Load())
+				if current = fresh.node().Current(); current && fresh.queue(last) == nil {
+					t.Errorf("it takes publishes, and does not know queue %s", last)
+					break
+				}
+			}
+			enough.Store(true)
+			bt.Must(t, <-done)
+			bt.Equal(t, "whether it takes publishes in the end", current, true)
+		})
+	})
+}

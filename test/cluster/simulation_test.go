@@ -148,7 +148,12 @@ var faults = []struct {
 			s.net.cut(other.name, m.name)
 		}
 	}},
-	{"stop", func(s *simulation, m *machine) { bt.Must(s.t, m.stop()) }},
+	{"stop", func(s *simulation, m *machine) {
+		// On a full disk it reports what it could not write, none of which was confirmed.
+		if err := m.stop(); !vfs.IsNoSpace(err) {
+			bt.Must(s.t, err)
+		}
+	}},
 	{"kill", func(_ *simulation, m *machine) { m.kill() }},
 	{"power cut", func(s *simulation, m *machine) { s.cutPower(m) }},
 	{"power cut of all", func(s *simulation, _ *machine) { s.cutPower(s.members()...) }},

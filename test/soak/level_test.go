@@ -30,6 +30,8 @@ type sample struct {
 	messages, queues, connections                          float64
 }
 
+const lowest, median = 0, 0.5
+
 // gauges are what must stay level. One may rise by a tenth, and its slack.
 var gauges = []struct {
 	name  string
@@ -37,14 +39,17 @@ var gauges = []struct {
 	slack float64
 	// slow says that it takes some full cycles to settle.
 	slow bool
+	// quantile picks the value that stands for a part of the run.
+	quantile float64
 }{
-	{"resident MiB", func(s sample) float64 { return s.resident / mib }, 8, true},
-	{"heap MiB", func(s sample) float64 { return s.heap / mib }, 4, true},
-	{"heap objects", func(s sample) float64 { return s.objects }, 5000, true},
-	{"budget MiB", func(s sample) float64 { return s.budget / mib }, 4, true},
-	{"goroutines", func(s sample) float64 { return s.goroutines }, 8, false},
-	{"descriptors", func(s sample) float64 { return s.descriptors }, 4, false},
-	{"disk MiB", func(s sample) float64 { return s.disk / mib }, 64, true},
+	{"resident MiB", func(s sample) float64 { return s.resident / mib }, 8, true, median},
+	{"heap MiB", func(s sample) float64 { return s.heap / mib }, 4, true, median},
+	// Except just after a collection, nine objects in ten are garbage, which would hide a leak.
+	{"heap objects", func(s sample) float64 { return s.objects }, 5000, true, lowest},
+	{"budget MiB", func(s sample) float64 { return s.budget / mib }, 4, true, median},
+	{"goroutines", func(s sample) float64 { return s.goroutines }, 8, false, median},
+	{"descriptors", func(s sample) float64 { return s.descriptors }, 4, false, median},
+	{"disk MiB", func(s sample) float64 { return s.disk / mib }, 64, true, median},
 }
 
 func (l *life) sample() sample {
@@ -126,7 +131,7 @@ const idleDisk = 256 * mib
 // parts is how many the long life is cut into. The first is for warming up.
 const parts = 6
 
-// wantLevel prints the median of each gauge in each part, and compares the last with the second.
+// wantLevel prints the level of each gauge in each part, and compares the last with the second.
 func wantLevel(t *testing.T, samples []sample, cycle time.Duration) {
 	t.Helper()
 	part := func(i int) []sample { return samples[i*len(samples)/parts : (i+1)*len(samples)/parts] }
@@ -141,7 +146,7 @@ func wantLevel(t *testing.T, samples []sample, cycle time.Duration) {
 	}
 	fmt.Fprint(w, "peak\t\n")
 	for _, g := range gauges {
-		var medians [parts]float64
+		var levels [parts]float64
 		peak := 0.0
 		fmt.Fprint(w, g.name, "\t")
 		for i := range parts {
@@ -150,15 +155,15 @@ func wantLevel(t *testing.T, samples []sample, cycle time.Duration) {
 				values = append(values, g.of(s))
 			}
 			slices.Sort(values)
-			medians[i], peak = values[len(values)/2], max(peak, values[len(values)-1])
-			fmt.Fprintf(w, "%.0f\t", medians[i])
+			levels[i], peak = values[int(g.quantile*float64(len(values)))], max(peak, values[len(values)-1])
+			fmt.Fprintf(w, "%.0f\t", levels[i])
 		}
 		fmt.Fprintf(w, "%.0f\t\n", peak)
 		// A leak never gives back, so it shows in both of the last two parts.
-		if early, late := medians[1], min(medians[parts-2], medians[parts-1]); (settled || !g.slow) && late > early*1.1+g.slack {
+		if early, late := levels[1], min(levels[parts-2], levels[parts-1]); (settled || !g.slow) && late > early*1.1+g.slack {
 			t.Errorf("%s rose from %.0f to %.0f", g.name, early, late)
 		}
 	}
 	bt.Must(t, w.Flush())
-	t.Logf("medians over the long life, in which the broker used %.0f %% of a core:\n%s", 100*(last.cpu-first.cpu)/(last.at-first.at).Seconds(), &text)
+	t.Logf("levels over the long life, in which the broker used %.0f %% of a core:\n%s", 100*(last.cpu-first.cpu)/(last.at-first.at).Seconds(), &text)
 }

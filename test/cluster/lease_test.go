@@ -16,7 +16,7 @@ import (
 func TestARejoiningNodeTakesNoPublishWithoutEveryAcknowledgedChange(t *testing.T) {
 	bt.Seeds(t, 40, 4, func(t *testing.T, rng *rand.Rand) {
 		synctest.Test(t, func(t *testing.T) {
-			w := newWorld(t, rng, 3)
+			w := newWorld(t, rng)
 			w.startAll()
 			fresh, ch := w.machines[1], w.machines[0].channel()
 			fresh.wipe()

@@ -18,7 +18,7 @@ import (
 func inWorld(t *testing.T, test func(t *testing.T, w *world)) {
 	t.Helper()
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) { test(t, newWorld(t, rand.New(rand.NewPCG(1, 0)), 3)) })
+	synctest.Test(t, func(t *testing.T) { test(t, newWorld(t, rand.New(rand.NewPCG(1, 0)))) })
 }
 
 // channel opens a channel in confirm mode.
@@ -71,7 +71,7 @@ func TestNodesFormOneClusterInAnyOrder(t *testing.T) {
 func TestFormingSurvivesCrashesAtAnyMoment(t *testing.T) {
 	bt.Seeds(t, 30, 5, func(t *testing.T, rng *rand.Rand) {
 		synctest.Test(t, func(t *testing.T) {
-			w := newWorld(t, rng, 3)
+			w := newWorld(t, rng)
 			for range 10 {
 				for _, i := range rng.Perm(3) {
 					w.machines[i].start()

@@ -76,7 +76,7 @@ type simulation struct {
 
 func newSimulation(t *testing.T, rng *rand.Rand) *simulation {
 	t.Helper()
-	s := &simulation{world: newWorld(t, rng, 3)}
+	s := &simulation{world: newWorld(t, rng)}
 	s.startAll()
 	s.load = newWorkload(s.world)
 	for i, m := range s.machines {

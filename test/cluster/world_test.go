@@ -72,10 +72,11 @@ type run struct {
 	ending atomic.Bool
 }
 
-// newWorld prepares the nodes n0, n1 and so on, and starts none. Their sizes make
+// newWorld prepares the nodes n0, n1 and n2, and starts none. Their sizes make
 // a little data reach paging, checkpoints and segments.
-func newWorld(t *testing.T, rng *rand.Rand, size int) *world {
+func newWorld(t *testing.T, rng *rand.Rand) *world {
 	t.Helper()
+	const size = 3
 	w := &world{t: t, rng: rng, net: newNetwork(rand.New(rand.NewPCG(rng.Uint64(), 0)))}
 	peers := map[string]string{}
 	for i := range size {

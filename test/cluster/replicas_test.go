@@ -74,6 +74,9 @@ func TestDamageOnEveryNodeIsSetAside(t *testing.T) {
 		ch := w.machines[0].channel()
 		name := ch.Queue(quorum())
 		ch.Put(name, numbered(20, 4*kib)...)
+		for _, m := range w.machines { // A copy that is still only in a node's log would escape.
+			bt.Eventually(t, "the messages at "+m.name, func() int { return len(m.numbers(name)) }, 20)
+		}
 		for _, m := range w.machines {
 			bt.Must(t, m.stop())
 			m.rot()

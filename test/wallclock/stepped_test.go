@@ -3,7 +3,7 @@
 // Timeouts are kept by Go's timers and by the monotonic part of time.Now, which
 // neither broker.Options.Machine nor testing/synctest can part from the wall clock.
 // So these tests are built with a time package of their own, whose wall clock is
-// off by what a variable of the environment says. The machine's is left alone.
+// off by what the test says. The machine's is left alone.
 package wallclock_test
 
 import (
@@ -11,9 +11,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,22 +23,26 @@ import (
 const (
 	// enableVariable turns the tests on. They first compile all that imports time again.
 	enableVariable = "LEVERET_TEST_WALL_CLOCK"
-	// errorVariable is how many seconds the altered time.Now is ahead.
-	errorVariable = "LEVERET_TEST_WALL_CLOCK_ERROR"
 
 	reading        = "\tsec, nsec, mono := runtimeNow()\n"
-	alteredReading = reading + "\tsec += wallError()\n"
-	wallError      = `package time
+	alteredReading = reading + "\tsec += WallError.Load()\n"
+	// Timers call time.Now on the scheduler's stack, where waiting for a lock is fatal.
+	declaration = `package time
 
-import "syscall"
+import "sync/atomic"
 
-func wallError() int64 {
-	text, _ := syscall.Getenv("` + errorVariable + `")
-	seconds, _ := atoi(text)
-	return int64(seconds)
-}
+var WallError atomic.Int64
+`
+	hook = `package wallclock_test
+
+import "time"
+
+func init() { wallError = &time.WallError }
 `
 )
+
+// wallError is how many seconds the altered time.Now is ahead. It is nil in any other build.
+var wallError *atomic.Int64
 
 // runAltered runs the calling test in a build with the altered time package.
 func runAltered(t *testing.T) {
@@ -53,11 +57,12 @@ func runAltered(t *testing.T) {
 	}
 	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {
 		filepath.Join(dir, "time.go"):       write("time.go", strings.Replace(string(source), reading, alteredReading, 1)),
-		filepath.Join(dir, "wall_error.go"): write("wall_error.go", wallError),
+		filepath.Join(dir, "wall_error.go"): write("wall_error.go", declaration),
+		"hook_test.go":                      write("hook_test.go", hook),
 	}})
 	bt.Must(t, err)
 	test := exec.CommandContext(t.Context(), "go", "test", "-overlay", write("overlay.json", string(overlay)), "-vet=off", "-count=1", "-v", "-run", t.Name(), ".")
-	test.Env, test.Stdout, test.Stderr = append(os.Environ(), errorVariable+"=0"), t.Output(), t.Output()
+	test.Stdout, test.Stderr = t.Output(), t.Output()
 	bt.Must(t, test.Run())
 }
 
@@ -65,15 +70,16 @@ func runAltered(t *testing.T) {
 // so that no wait is without one.
 func keepSetting(t *testing.T, step time.Duration) {
 	before := time.Now()
-	t.Setenv(errorVariable, strconv.Itoa(int(step.Seconds())))
+	wallError.Add(int64(step.Seconds()))
+	t.Cleanup(func() { wallError.Store(0) })
 	if now := time.Now(); (now.Round(0).Sub(before) - now.Sub(before) - step).Abs() > time.Minute {
 		t.Fatal("the wall clock has not moved: time.Now is no longer written as this test expects")
 	}
 	var setter sync.WaitGroup
 	t.Cleanup(setter.Wait)
 	setter.Go(func() {
-		for steps := 2; t.Context().Err() == nil; steps++ {
-			_ = os.Setenv(errorVariable, strconv.Itoa(steps*int(step.Seconds()))) // it worked above
+		for t.Context().Err() == nil {
+			wallError.Add(int64(step.Seconds()))
 			time.Sleep(time.Millisecond)
 		}
 	})

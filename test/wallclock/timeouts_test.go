@@ -21,7 +21,7 @@ func TestSettingTheWallClockMovesNoTimeout(t *testing.T) {
 	switch {
 	case os.Getenv(enableVariable) == "":
 		t.Skip("set " + enableVariable + "=1 to run it; it compiles the standard library again")
-	case os.Getenv(errorVariable) == "":
+	case wallError == nil:
 		runAltered(t)
 		return
 	}

@@ -22,17 +22,15 @@ func TestARejoiningNodeTakesNoPublishWithoutEveryAcknowledgedChange(t *testing.T
 			fresh.wipe()
 			time.Sleep(3 * time.Second)
 			var declared atomic.Int64
-			var enough atomic.Bool
-			done := make(chan error)
-			go func() {
-				var err error
-				for err == nil && !enough.Load() {
+			var err error
+			declarer := newCrew(t)
+			declarer.Go(func() {
+				for err == nil && declarer.ctx.Err() == nil {
 					if _, err = ch.QueueDeclare(fmt.Sprint(declared.Load()+1), true, false, false, false, nil); err == nil {
 						declared.Add(1)
 					}
 				}
-				done <- err
-			}()
+			})
 			time.Sleep(100 * time.Millisecond)
 			fresh.start()
 			current := false
@@ -44,8 +42,8 @@ func TestARejoiningNodeTakesNoPublishWithoutEveryAcknowledgedChange(t *testing.T
 					break
 				}
 			}
-			enough.Store(true)
-			bt.Must(t, <-done)
+			declarer.stop()
+			bt.Must(t, err)
 			bt.Equal(t, "whether it takes publishes in the end", current, true)
 		})
 	})

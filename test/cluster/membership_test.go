@@ -284,8 +284,7 @@ func TestANodeWithAWrongClockWaitsToHearFromTheOthers(t *testing.T) {
 				if w.machines[0].node().Status().Topology.Leader == far.name {
 					far = w.machines[0]
 				}
-				w.net.cut(odd.name, far.name)
-				w.net.cut(far.name, odd.name)
+				w.net.sever(odd.name, far.name)
 				odd.clockError = wrong
 				odd.start()
 				time.Sleep(1500 * time.Millisecond)

@@ -41,6 +41,12 @@ func (n *network) change(f func()) {
 
 func (n *network) cut(from, to string) { n.change(func() { n.cuts[[2]string{from, to}] = true }) }
 
+// sever cuts both ways.
+func (n *network) sever(a, b string) {
+	n.cut(a, b)
+	n.cut(b, a)
+}
+
 func (n *network) mend() { n.change(func() { clear(n.cuts); n.unruly = false }) }
 
 // reset breaks each connection between nodes with that probability.

@@ -137,11 +137,7 @@ var faults = []struct {
 	{"unruly messages", func(s *simulation, _ *machine) { s.net.change(func() { s.net.unruly = true }) }},
 	{"broken connections", func(s *simulation, _ *machine) { s.net.reset(bt.Pick(s.rng, 0.1, 0.5)) }},
 	{"isolation", func(s *simulation, m *machine) { s.isolate(m) }},
-	{"a cut between two", func(s *simulation, m *machine) {
-		other := s.other(m)
-		s.net.cut(m.name, other.name)
-		s.net.cut(other.name, m.name)
-	}},
+	{"a cut between two", func(s *simulation, m *machine) { s.net.sever(m.name, s.other(m).name) }},
 	{"a cut one way", func(s *simulation, m *machine) { s.net.cut(m.name, s.other(m).name) }},
 	{"deafness", func(s *simulation, m *machine) {
 		for _, other := range s.machines {

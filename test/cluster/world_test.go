@@ -207,8 +207,7 @@ func (w *world) cutPower(machines ...*machine) {
 // isolate cuts a machine off from all others.
 func (w *world) isolate(m *machine) {
 	for _, other := range w.machines {
-		w.net.cut(m.name, other.name)
-		w.net.cut(other.name, m.name)
+		w.net.sever(m.name, other.name)
 	}
 	m.isolation.Store(time.Now().UnixNano())
 }

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/leveret-mq/leveret"
+	"github.com/leveret-mq/leveret/internal/testport"
 )
 
 // Broker is a broker that lasts as long as its test. Its methods are safe for
@@ -37,7 +38,7 @@ type Broker struct {
 func Start(t testing.TB, configure ...func(*leveret.Config)) *Broker {
 	t.Helper()
 	config := leveret.Config{
-		AMQPAddr: "127.0.0.1:0", HTTPAddr: "127.0.0.1:0",
+		AMQPAddr: testport.Reserve(t), HTTPAddr: testport.Reserve(t),
 		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 	for _, change := range configure {

@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -162,5 +163,27 @@ func BenchmarkStartAndStop(b *testing.B) {
 	for b.Loop() {
 		leverettest.Start(s)
 		s.end()
+	}
+}
+
+func TestRestartKeepsItsPortsWhileOtherTestsAskForAny(t *testing.T) {
+	b := leverettest.Start(t)
+	var others sync.WaitGroup
+	t.Cleanup(others.Wait)
+	others.Go(func() {
+		for t.Context().Err() == nil {
+			l, err := net.Listen("tcp", "127.0.0.1:0")
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			l.Close()
+			if l.Addr().String() == b.Addr() {
+				t.Errorf("%s was given to another", b.Addr())
+			}
+		}
+	})
+	for range 500 {
+		b.Restart()
 	}
 }

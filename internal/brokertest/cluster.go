@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"slices"
 	"testing"
@@ -13,6 +12,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/cluster"
 	"github.com/leveret-mq/leveret/internal/store/vfs"
+	"github.com/leveret-mq/leveret/internal/testport"
 	"github.com/leveret-mq/leveret/internal/topology"
 )
 
@@ -34,13 +34,9 @@ func NewCluster(t testing.TB, size int, o broker.Options) *Cluster {
 	log := cmp.Or(o.Logger, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	for i := range size {
 		name := fmt.Sprint("n", i)
-		// The port stays taken until its node listens, and is its again after a restart.
-		held, err := net.Listen("tcp", "127.0.0.1:0")
-		Must(t, err)
-		t.Cleanup(func() { held.Close() })
-		peers[name] = held.Addr().String()
+		peers[name] = testport.Reserve(t)
 		o.FS, o.Logger = vfs.NewMem(), log.With("at", name)
-		o.Cluster = &cluster.Options{Name: name, Peers: peers, Secret: "a secret for tests", Network: newHeldPort(held)}
+		o.Cluster = &cluster.Options{Name: name, Peers: peers, Secret: "a secret for tests"}
 		c.Options = append(c.Options, o)
 	}
 	return c

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"net"
 	"net/http"
 	"testing"
 
 	"github.com/leveret-mq/leveret"
+	"github.com/leveret-mq/leveret/internal/testport"
 )
 
 // Servers is a cluster of whole brokers, each with its HTTP API, called n0, n1 and so on.
@@ -19,7 +19,7 @@ func StartServers(t testing.TB, size int, config Config) (all Servers) {
 	t.Helper()
 	peers := map[string]string{}
 	for i := range size {
-		peers[fmt.Sprint("n", i)] = freeAddress(t)
+		peers[fmt.Sprint("n", i)] = testport.Reserve(t)
 	}
 	for i := range size {
 		all = append(all, startMember(t, config, fmt.Sprint("n", i), peers))
@@ -34,7 +34,7 @@ func StartServers(t testing.TB, size int, config Config) (all Servers) {
 func (s Servers) StartNext(t testing.TB) *Broker {
 	t.Helper()
 	name, peers := fmt.Sprint("n", len(s)), maps.Clone(s[0].Config.Cluster.Peers)
-	peers[name] = freeAddress(t)
+	peers[name] = testport.Reserve(t)
 	return startMember(t, s[0].Config, name, peers)
 }
 
@@ -43,14 +43,6 @@ func startMember(t testing.TB, config Config, name string, peers map[string]stri
 	config.Cluster = leveret.Cluster{Node: name, Peers: peers, Secret: "a secret for tests"}
 	config.Logger = slog.New(slog.NewTextHandler(t.Output(), nil)).With("at", name)
 	return StartLeveret(t, config)
-}
-
-func freeAddress(t testing.TB) string {
-	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
-	defer l.Close()
-	return l.Addr().String()
 }
 
 // AwaitHealth waits until /health answers with that status.

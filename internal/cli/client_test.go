@@ -12,22 +12,23 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/leveret-mq/leveret/internal/testport"
 )
 
 func TestAFailureToConnectNamesItsCauseAndNoPassword(t *testing.T) {
 	h := startBroker(t)
-	gone := httptest.NewServer(nil)
-	gone.Close()
+	gone := testport.Reserve(t)
 	for url, want := range map[string]string{
-		"http://guest:hunter2@" + gone.Listener.Addr().String(): "no broker answers at " + gone.URL,
-		"http://guest:hunter2@" + h.HTTPAddr():                  `refused user "guest": Login failed`,
-		"http://guest:hunter2@" + h.AMQPAddr():                  "speaks AMQP",
-		"https://guest:hunter2@" + h.HTTPAddr():                 "HTTP response to HTTPS client",
-		"amqp://guest:hunter2@" + h.AMQPAddr():                  "must begin with http:// or https://",
-		"http://guest:hunter2%zz@" + h.HTTPAddr():               "percent-encoded",
-		"http://guest:12/hunter2@" + h.HTTPAddr():               "percent-encoded",
-		"http://guest:12#hunter2@" + h.HTTPAddr():               "percent-encoded",
-		"http://guest@" + h.HTTPAddr():                          "set LEVERET_PASSWORD",
+		"http://guest:hunter2@" + gone:            "no broker answers at http://" + gone,
+		"http://guest:hunter2@" + h.HTTPAddr():    `refused user "guest": Login failed`,
+		"http://guest:hunter2@" + h.AMQPAddr():    "speaks AMQP",
+		"https://guest:hunter2@" + h.HTTPAddr():   "HTTP response to HTTPS client",
+		"amqp://guest:hunter2@" + h.AMQPAddr():    "must begin with http:// or https://",
+		"http://guest:hunter2%zz@" + h.HTTPAddr(): "percent-encoded",
+		"http://guest:12/hunter2@" + h.HTTPAddr(): "percent-encoded",
+		"http://guest:12#hunter2@" + h.HTTPAddr(): "percent-encoded",
+		"http://guest@" + h.HTTPAddr():            "set LEVERET_PASSWORD",
 	} {
 		got := runCommand(t, nil, "queues", "--url", url)
 		if got.code != exitFailure || !strings.Contains(got.stderr, want) || strings.Contains(got.stderr+got.stdout, "hunter2") {

@@ -17,15 +17,13 @@ import (
 
 	bt "github.com/leveret-mq/leveret/internal/brokertest"
 	_ "github.com/leveret-mq/leveret/internal/cli" // So that a change to it is not answered from the test cache.
+	"github.com/leveret-mq/leveret/internal/testport"
 )
 
 func TestProcessesSurviveKillsAPauseARollingRestartAndAReplacement(t *testing.T) {
 	f := newFleet(t)
 	for _, p := range f.nodes {
-		free, err := net.Listen("tcp", "127.0.0.1:0")
-		bt.Must(t, err)
-		p.address = free.Addr().String()
-		bt.Must(t, free.Close())
+		p.address = testport.Reserve(t)
 	}
 	f.begin()
 

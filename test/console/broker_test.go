@@ -10,6 +10,7 @@ import (
 
 	"github.com/leveret-mq/leveret"
 	bt "github.com/leveret-mq/leveret/internal/brokertest"
+	"github.com/leveret-mq/leveret/internal/testport"
 )
 
 func TestALostBrokerIsShownUntilItIsBack(t *testing.T) {
@@ -20,7 +21,7 @@ func TestALostBrokerIsShownUntilItIsBack(t *testing.T) {
 		t.Cleanup(func() { b.Close() })
 		return b
 	}
-	first := start("127.0.0.1:0")
+	first := start(testport.Reserve(t))
 	p := openTab(t, "http://"+first.HTTPAddr()).logIn("guest", "guest")
 	p.sees("Nothing is wrong")
 	bt.Must(t, first.Close())

@@ -38,7 +38,7 @@ type Broker struct {
 func Start(t testing.TB, configure ...func(*leveret.Config)) *Broker {
 	t.Helper()
 	config := leveret.Config{
-		AMQPAddr: testport.Reserve(t), HTTPAddr: testport.Reserve(t),
+		AMQPAddr: testport.Any(t), HTTPAddr: testport.Any(t),
 		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 	for _, change := range configure {

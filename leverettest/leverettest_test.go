@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"sync"
 	"testing"
 
@@ -167,6 +168,9 @@ func BenchmarkStartAndStop(b *testing.B) {
 }
 
 func TestRestartKeepsItsPortsWhileOtherTestsAskForAny(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("ports are kept only on Linux")
+	}
 	b := leverettest.Start(t)
 	var others sync.WaitGroup
 	t.Cleanup(others.Wait)

@@ -46,6 +46,7 @@ var leaves = map[string][]string{
 	"internal/message":  {"internal/buffer", "internal/wire"},
 	"internal/password": nil,
 	"internal/perf":     {"internal/wire"},
+	"internal/testport": nil,
 	"internal/textfile": nil,
 	"internal/version":  nil,
 	"internal/wake":     nil,

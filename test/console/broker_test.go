@@ -21,7 +21,7 @@ func TestALostBrokerIsShownUntilItIsBack(t *testing.T) {
 		t.Cleanup(func() { b.Close() })
 		return b
 	}
-	first := start(testport.Reserve(t))
+	first := start(testport.Any(t))
 	p := openTab(t, "http://"+first.HTTPAddr()).logIn("guest", "guest")
 	p.sees("Nothing is wrong")
 	bt.Must(t, first.Close())

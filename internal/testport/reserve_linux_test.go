@@ -2,6 +2,9 @@ package testport_test
 
 import (
 	"net"
+	"os"
+	"os/exec"
+	"sync"
 	"testing"
 
 	bt "github.com/leveret-mq/leveret/internal/brokertest"
@@ -26,5 +29,26 @@ func TestAReservedAddressIsGivenOnlyToWhoeverNamesIt(t *testing.T) {
 		if address := listen("127.0.0.1:0"); reserved[address] {
 			t.Fatalf("%s was reserved, and has been given out", address)
 		}
+	}
+}
+
+// A child has a copy of every socket from its fork until its exec.
+func TestAReservedAddressCanBeUsedWhileProcessesAreStarted(t *testing.T) {
+	self, err := os.Executable()
+	bt.Must(t, err)
+	var starter sync.WaitGroup
+	t.Cleanup(starter.Wait)
+	starter.Go(func() {
+		for t.Context().Err() == nil {
+			if err := exec.Command(self, "-test.list=none").Run(); err != nil {
+				t.Error(err)
+				return
+			}
+		}
+	})
+	for range 500 {
+		l, err := net.Listen("tcp", testport.Reserve(t))
+		bt.Must(t, err)
+		bt.Must(t, l.Close())
 	}
 }

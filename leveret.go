@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/amqp"
@@ -27,8 +28,13 @@ import (
 	"github.com/leveret-mq/leveret/internal/wire"
 )
 
-// httpPatience is how long requests in progress get at a stop.
-const httpPatience = 2 * time.Second
+const (
+	// httpPatience is how long requests in progress get at a stop.
+	httpPatience = 2 * time.Second
+	// portPatience is how long a restart waits for its own ports. A process that the
+	// program is starting has a copy of the old listeners until its exec.
+	portPatience = 2 * time.Second
+)
 
 // Broker is a running broker.
 type Broker struct {
@@ -204,7 +210,12 @@ func (b *Broker) Restart() (*Broker, error) {
 	if err := b.Close(); err != nil {
 		return nil, err
 	}
-	return start(b.config, b.fs)
+	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		restarted, err := start(b.config, b.fs)
+		if !errors.Is(err, syscall.EADDRINUSE) || time.Since(began) > portPatience {
+			return restarted, err
+		}
+	}
 }
 
 // DropConnections cuts every AMQP connection, as a failing network would, and

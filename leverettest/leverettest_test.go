@@ -191,3 +191,11 @@ func TestRestartKeepsItsPortsWhileOtherTestsAskForAny(t *testing.T) {
 		b.Restart()
 	}
 }
+
+func TestRestartWorksWhileTheProgramStartsProcesses(t *testing.T) {
+	b := leverettest.Start(t)
+	brokertest.KeepStartingProcesses(t)
+	for range 500 {
+		b.Restart()
+	}
+}

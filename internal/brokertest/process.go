@@ -130,3 +130,21 @@ func (l *Log) grown() <-chan struct{} {
 	l.waiter = make(chan struct{})
 	return l.waiter
 }
+
+// KeepStartingProcesses starts one brief process after another until the test ends.
+// Each has a copy of every socket and file from its fork until its exec.
+func KeepStartingProcesses(t testing.TB) {
+	t.Helper()
+	self, err := os.Executable()
+	Must(t, err)
+	var starter sync.WaitGroup
+	t.Cleanup(starter.Wait)
+	starter.Go(func() {
+		for t.Context().Err() == nil {
+			if err := exec.Command(self, "-test.list=none").Run(); err != nil {
+				t.Error(err)
+				return
+			}
+		}
+	})
+}

@@ -2,9 +2,6 @@ package testport_test
 
 import (
 	"net"
-	"os"
-	"os/exec"
-	"sync"
 	"testing"
 
 	bt "github.com/leveret-mq/leveret/internal/brokertest"
@@ -32,20 +29,8 @@ func TestAReservedAddressIsGivenOnlyToWhoeverNamesIt(t *testing.T) {
 	}
 }
 
-// A child has a copy of every socket from its fork until its exec.
 func TestAReservedAddressCanBeUsedWhileProcessesAreStarted(t *testing.T) {
-	self, err := os.Executable()
-	bt.Must(t, err)
-	var starter sync.WaitGroup
-	t.Cleanup(starter.Wait)
-	starter.Go(func() {
-		for t.Context().Err() == nil {
-			if err := exec.Command(self, "-test.list=none").Run(); err != nil {
-				t.Error(err)
-				return
-			}
-		}
-	})
+	bt.KeepStartingProcesses(t)
 	for range 500 {
 		l, err := net.Listen("tcp", testport.Reserve(t))
 		bt.Must(t, err)

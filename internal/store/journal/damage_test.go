@@ -36,6 +36,7 @@ func closedJournal(t testing.TB) (fs *vfs.Mem, entries []entry, used []string) {
 	fs = vfs.NewMem()
 	j, _ := open(t, fs, 0, smallFiles)
 	entries = appendSynced(t, j, 100, 5000, 100, 30000, 1, 9000, 9000, 100, 20000, 100)
+	must(t, j.supply.fill()) // Close does not wait for the reserve.
 	must(t, j.Close())
 	for _, name := range fileNames(t, fs) {
 		if len(batchesIn(t, fs, name)) > 0 {

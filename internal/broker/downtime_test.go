@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"path"
@@ -111,18 +112,26 @@ func TestATransientMessageOfAQuorumQueueAwaitsItsRetryThroughARestart(t *testing
 
 // The power is cut as if the first replay had been delivered from, and not yet synced.
 func TestAReplayThatACrashMayHaveUndoneIsMarkedRedelivered(t *testing.T) {
-	r := newRig(t)
-	ch := r.Channel(t)
-	ch.WantQueue(ch.DeclareQueue("work", bt.Durable, nil))
-	ch.Put(ch.DeclareQueue("aside", bt.Durable, nil), "old")
-	r.cutPower()
+	for cleanStops := range 3 {
+		t.Run(fmt.Sprint(cleanStops, " clean stops later"), func(t *testing.T) {
+			r := newRig(t)
+			ch := r.Channel(t)
+			ch.WantQueue(ch.DeclareQueue("work", bt.Durable, nil))
+			ch.Put(ch.DeclareQueue("old", bt.Durable, nil), "old")
+			r.cutPower()
+			ch = r.Channel(t)
+			ch.Put(ch.DeclareQueue("new", bt.Durable, nil), "new")
+			for range cleanStops {
+				r.restart()
+			}
 
-	ch = r.Channel(t)
-	api := r.ServeAPI(t)
-	for _, body := range []string{"old", "new"} {
-		_, err := bt.Request(api, http.MethodPost, "/api/queues/%2F/aside/replay", `{"to_queue": "work"}`)
-		bt.Must(t, err)
-		bt.Equal(t, body+" being marked", ch.WantQueue("work", body)[0].Redelivered, body == "old")
-		ch.Put("aside", "new")
+			ch = r.Channel(t)
+			api := r.ServeAPI(t)
+			for _, name := range []string{"old", "new"} {
+				_, err := bt.Request(api, http.MethodPost, "/api/queues/%2F/"+name+"/replay", `{"to_queue": "work"}`)
+				bt.Must(t, err)
+				bt.Equal(t, name+" being marked", ch.WantQueue("work", name)[0].Redelivered, name == "old")
+			}
+		})
 	}
 }

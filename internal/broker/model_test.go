@@ -38,6 +38,7 @@ type modelMessage struct {
 	// doubtful says that a power cut allows it to be marked redelivered without
 	// having been delivered.
 	doubtful bool
+	survivor bool // it has been through a power cut
 	returns  int
 	// turn is its place among those that a quorum queue has had back, or 0.
 	turn int
@@ -50,7 +51,7 @@ type modelQueue struct {
 	messages []*modelMessage // by level and then by arrival, unacked ones among them
 	arrivals int
 	turns    int
-	crashed  bool // the latest start followed a power cut
+	crashed  bool // the latest start followed a power cut, or found a survivor of one
 	now      int
 	// These wait outside it, in the order of their coming.
 	delayed, retrying []*modelMessage
@@ -234,6 +235,10 @@ func (q *modelQueue) restart(powerCut bool) {
 	q.crashed = powerCut
 	lost := func(m *modelMessage) bool { return !q.stores(m) }
 	q.messages, q.retrying = slices.DeleteFunc(q.messages, lost), slices.DeleteFunc(q.retrying, lost)
+	for _, m := range slices.Concat(q.messages, q.retrying) {
+		m.survivor = m.survivor || powerCut
+		q.crashed = q.crashed || m.survivor
+	}
 	maps.DeleteFunc(q.seen, func(_ string, s sighting) bool { return !s.stored })
 	for _, m := range q.messages {
 		m.unacked, m.turn, m.doubtful = false, 0, m.doubtful || powerCut

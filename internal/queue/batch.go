@@ -87,7 +87,8 @@ type Batch struct {
 
 	targets []*Target // those beyond len are spare
 	index   map[*Queue]*Target
-	again   bool // its items may have been put before, by a record that a crash lost
+	// overdue is how long before this run an earlier one could have moved its items, if at all.
+	overdue int64
 }
 
 // Settler is whoever has put settlements in a batch.

@@ -12,8 +12,8 @@ import (
 
 // The queues' section of the manifest. Integers are varints unless marked.
 //
-//	queue:  id | flags u8 | levels | levels × level | deaths | deaths × (span | reason u8) |
-//	        ids | ids × (hash 16 B | time u64)
+//	queue:  id | flags u8 | time of recovery u64, if flagged | levels | levels × level |
+//	        deaths | deaths × (span | reason u8) | ids | ids × (hash 16 B | time u64)
 //	level:  delivered ref | next ref | blocks | blocks × block
 //	block:  first ref | count | file | offset | size | rows | body bytes | stale u8 |
 //	        earliest deadline | next deadline | gone words | planes | planes × words | index
@@ -24,6 +24,7 @@ import (
 const (
 	flagOpened = 1 << iota
 	flagFoundling
+	flagRecovered
 )
 
 // maxPlanes bounds the bits of a delivery count.
@@ -124,7 +125,7 @@ func (q *Queue) describe(w *codec.Writer, final bool, survey *segment.Survey) bo
 		}
 	}
 	opened := q.opened && (!final || q.replica != nil)
-	if len(levels) == 0 && !opened && (q.dedup == nil || !q.durable) {
+	if len(levels) == 0 && !opened && q.recoveredAt == 0 && (q.dedup == nil || !q.durable) {
 		return false
 	}
 
@@ -136,7 +137,12 @@ func (q *Queue) describe(w *codec.Writer, final bool, survey *segment.Survey) bo
 	if q.Foundling() {
 		flags |= flagFoundling
 	}
-	w.Byte(flags)
+	if q.recoveredAt == 0 {
+		w.Byte(flags)
+	} else {
+		w.Byte(flags | flagRecovered)
+		w.Word(uint64(q.recoveredAt))
+	}
 	w.Int(int64(len(levels)))
 	for _, l := range levels {
 		writeRef(w, l.level.delivered)
@@ -199,6 +205,9 @@ func (s *Store) Restore(section []byte) error {
 		}
 		q.mu.Lock()
 		q.opened = flags&flagOpened != 0
+		if flags&flagRecovered != 0 {
+			q.recoveredAt = int64(r.Word())
+		}
 		for range r.Count() {
 			delivered, reach := readRef(r), readRef(r)
 			if reach.level() != delivered.level() {
@@ -276,6 +285,9 @@ func (q *Queue) restoreBlock(l *level, r *codec.Reader) {
 // byte counts exact, as far as the bytes in allowed go.
 func (q *Queue) recovered(w *Work, allowed *int64) error {
 	q.mu.Lock()
+	if q.opened && q.replica == nil { // a replica stays open
+		q.recoveredAt = q.store.started
+	}
 	var stale []*block
 	for _, l := range q.levels {
 		if l == nil {

@@ -3,7 +3,6 @@ package queue
 import (
 	"errors"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/message"
@@ -97,7 +96,9 @@ func (q *Queue) reap(w *Work) int {
 
 	if term := w.moves.term; w.moves.source != nil {
 		if w.readPlucks(q) {
-			w.moves.again = slices.ContainsFunc(w.letters, q.store.mayHaveMoved)
+			for i := range w.letters {
+				w.movable(&w.moves, w.letters[i].movableSince())
+			}
 			q.store.hooks.DeadLetter(w, q, w.letters, &w.moves)
 		}
 		if w.moves.source != nil { // it was not committed
@@ -119,17 +120,25 @@ func (q *Queue) reap(w *Work) int {
 	return spent
 }
 
-// mayHaveMoved reports whether the run before this one could have moved l on.
-// Nobody waits for a move to be synced, so a crash can undo one whose message
-// has been delivered from its new queue.
-func (s *Store) mayHaveMoved(l Letter) bool {
-	return l.Time < s.started && (l.Reason != Expired || l.Deadline < s.started)
+func (l *Letter) movableSince() int64 {
+	if l.Reason == Expired {
+		return max(l.Time, l.Deadline)
+	}
+	return l.Time
 }
 
-// Moving says that b moves m out of a queue, which the run before this one may have
-// done too. See mayHaveMoved.
-func (w *Work) Moving(b *Batch, m *message.Message) {
-	b.again = b.again || w.store.mayHaveMoved(Letter{Message: *m, Reason: Rejected})
+// movable notes that b makes a move that has been possible since that time.
+// Nobody waits for a move to be synced, so a crash can undo one whose message
+// has been delivered from its new queue.
+func (w *Work) movable(b *Batch, since int64) { b.overdue = max(b.overdue, w.store.started-since) }
+
+// Moving says that b moves m out of a queue, which an earlier run may have done too.
+func (w *Work) Moving(b *Batch, m *message.Message) { w.movable(b, m.Time) }
+
+// mayRepeat reports whether a crash may have undone b's moves after q had delivered them.
+func (q *Queue) mayRepeat(b *Batch) bool {
+	openAtCrash := q.opened && q.openedAt == 0
+	return b.overdue > 0 && (openAtCrash || q.recoveredAt != 0 && q.store.started-b.overdue < q.recoveredAt)
 }
 
 // FinishDeaths moves on the messages that have died or expired by now, which

@@ -32,7 +32,7 @@ func (q *Queue) accept(w *Work, batch *Batch, t *Target, admitted bool) {
 			}
 		}
 	}
-	if openAtCrash := q.opened && q.openedAt == 0; openAtCrash && batch.again {
+	if q.mayRepeat(batch) {
 		for _, l := range q.levels {
 			if l != nil {
 				l.delivered = l.next

@@ -32,7 +32,7 @@ func (w *Work) CommitMoves(b *Batch, source *Queue, moves []Move) journal.Positi
 	for i := range moves {
 		m := &moves[i]
 		if m.decide(b, source) {
-			b.again = b.again || m.Since < w.store.started // see mayHaveMoved
+			w.movable(b, m.Since)
 			if s := m.Ref.Span(); !leaving.Extend(s) {
 				from.Settle(leaving, nil, Moved)
 				leaving = s

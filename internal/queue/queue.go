@@ -47,6 +47,9 @@ type Queue struct {
 	// from openedAt on, and after a crash every message counts as redelivered.
 	opened   bool
 	openedAt journal.Position
+	// recoveredAt is when the node last started after a crash with the queue open, or 0.
+	// It outlasts clean stops, since a move that the crash undid can be made at any time.
+	recoveredAt int64
 
 	dedup    *dedup
 	symptoms *symptoms

@@ -49,6 +49,14 @@ func exhibition(t *testing.T, size int) files {
 	for range size {
 		s.disks = append(s.disks, vfs.NewMem())
 	}
+	if !s.clustered {
+		// The manifest keeps a time of recovery for a queue that was open at a crash.
+		s.start()
+		r := s.furnish("crashed")
+		r.queue("q", nil)
+		r.WantQueue("q")
+		s.disks[0], s.nodes = s.nodes[0].Crash(), nil
+	}
 	for _, state := range []string{saved, journaled} {
 		s.stop()
 		s.start()
